@@ -1,0 +1,225 @@
+//! Where a call runs, and where its paths lead.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use serde::Serialize;
+use wildmatch::WildMatch;
+
+use crate::{UNKNOWN, kinds};
+
+const PROJECT_MARKERS: [&str; 3] = [".git", "sayso.toml", "POLICY.md"];
+const TEMPORARY: [&str; 6] = ["/tmp", "/var/tmp", "/private/tmp", "/var/folders", "/private/var/folders", "/dev/shm"];
+const MAX_SCRIPT_BYTES: u64 = 1 << 20;
+const MAX_GLOB_MATCHES: usize = 2000;
+const MAX_LINKS: usize = 40;
+
+/// The directories that give a call's paths their meaning. Paths are text, with `/` between components.
+#[derive(Debug, Clone)]
+pub struct Surroundings {
+    /// Where the call runs.
+    pub cwd: String,
+    /// The project that holds `cwd`.
+    pub root: String,
+    /// What `~` stands for.
+    pub home: String,
+    on_disk: bool,
+}
+
+/// Where a path lies.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Zone {
+    /// Inside the project.
+    Project,
+    /// Inside a temporary folder.
+    Temporary,
+    /// Anywhere else on this machine.
+    Outside,
+    /// On another machine, or in a container.
+    Remote,
+    /// Known only at run time.
+    Unknown,
+}
+
+/// A file or folder that a call names.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Target {
+    /// The absolute path, without `.` or `..`. It may hold wildcards.
+    pub path: String,
+    /// Where it lies.
+    pub zone: Zone,
+    /// Whether all that lies under it is affected too.
+    pub recursive: bool,
+}
+
+impl Target {
+    /// Whether it can be made again, as build output and caches can.
+    pub fn is_disposable(&self, place: &Surroundings) -> bool {
+        self.zone == Zone::Temporary || kinds::of(self, place).is_some_and(|kind| kind.disposable)
+    }
+}
+
+impl Surroundings {
+    /// The real surroundings of a call that runs in `cwd`, or else in this process's directory.
+    pub fn on_disk(cwd: Option<&Path>) -> Self {
+        let here = env::current_dir().unwrap_or_default();
+        let home = followed(&text(&env::home_dir().unwrap_or_else(|| "/nonexistent".into())));
+        let cwd = cwd.map_or_else(|| text(&here), |cwd| joined(&text(&here), &expand_home(&text(cwd), &home)));
+        let cwd = followed(&cwd);
+        let is_root = |dir: &&Path| PROJECT_MARKERS.iter().any(|marker| dir.join(marker).exists());
+        let mut below_home = Path::new(&cwd).ancestors().take_while(|dir| !Path::new(&home).starts_with(dir));
+        let root = below_home.find(is_root).map_or_else(|| cwd.clone(), text);
+        Self { cwd, root, home, on_disk: true }
+    }
+
+    /// Surroundings with no disk behind them.
+    pub fn imagined(cwd: &str, home: &str) -> Self {
+        Self { cwd: cwd.into(), root: cwd.into(), home: home.into(), on_disk: false }
+    }
+
+    /// Resolves `path` as it is written, from `dir`.
+    pub fn target(&self, dir: &str, path: &str) -> Target {
+        self.located(normalised(&self.absolute(dir, path)))
+    }
+
+    /// `path` as it is written, then wherever links or wildcards lead that a gate should know of.
+    pub fn targets(&self, dir: &str, path: &str) -> Vec<Target> {
+        let absolute = self.absolute(dir, path);
+        let written = self.located(normalised(&absolute));
+        if !self.on_disk || written.zone == Zone::Unknown {
+            return vec![written];
+        }
+        let mut found = vec![written.clone(), self.located(followed(&absolute))];
+        if absolute.contains(['*', '?', '[']) && !absolute.contains("**") {
+            let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+            let matches = glob::glob_with(&absolute, options).into_iter().flatten().flatten().take(MAX_GLOB_MATCHES);
+            let matches = matches.map(|path| (path.is_symlink(), self.located(followed(&text(&path)))));
+            found.extend(matches.filter_map(|(is_link, target)| {
+                (is_link || kinds::of(&target, self).is_some_and(|kind| kind.secret || kind.gate)).then_some(target)
+            }));
+        }
+        found.dedup();
+        found
+    }
+
+    /// A path as a person in the project would write it.
+    pub fn shorten(&self, path: &str) -> String {
+        match (beneath(path, &self.root), beneath(path, &self.home)) {
+            (Some(""), _) => ".".into(),
+            (Some(inside), _) => inside.into(),
+            (_, Some(inside)) => format!("~/{inside}"),
+            _ => path.into(),
+        }
+    }
+
+    pub(crate) fn read(&self, path: &str) -> Option<String> {
+        let is_small_file = |about: fs::Metadata| about.is_file() && about.len() <= MAX_SCRIPT_BYTES;
+        (self.on_disk && fs::metadata(path).is_ok_and(is_small_file)).then(|| fs::read_to_string(path).ok())?
+    }
+
+    pub(crate) fn is_dir(&self, path: &str) -> bool {
+        self.on_disk && Path::new(path).is_dir()
+    }
+
+    fn absolute(&self, dir: &str, path: &str) -> String {
+        joined(dir, &expand_home(path, &self.home))
+    }
+
+    fn located(&self, path: String) -> Target {
+        let is_inside = |folder: &str| beneath(&path, folder).is_some();
+        // The home folder and the whole disk are not projects, even for a call that runs there.
+        let has_project = beneath(&self.home, &self.root).is_none();
+        let zone = if path.starts_with(UNKNOWN) {
+            Zone::Unknown
+        } else if has_project && is_inside(&self.root) && !TEMPORARY.contains(&self.root.as_str()) {
+            Zone::Project
+        } else if TEMPORARY.iter().any(|folder| is_inside(folder) && path != *folder)
+            && beneath(&self.root, &path).is_none()
+            && !is_inside(&self.home)
+        {
+            Zone::Temporary
+        } else {
+            Zone::Outside
+        };
+        Target { path, zone, recursive: false }
+    }
+}
+
+/// What is left of `path` below `folder`, if it lies there.
+pub(crate) fn beneath<'a>(path: &'a str, folder: &str) -> Option<&'a str> {
+    let rest = path.strip_prefix(folder.trim_end_matches('/'))?;
+    if rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
+}
+
+/// Whether a component of a call's path and one of a pattern could name the same file.
+pub fn components_overlap(named: &str, pattern: &str) -> bool {
+    if WildMatch::new_case_insensitive(pattern).matches(named) {
+        return true;
+    }
+    let is_hidden_from_wildcard = pattern.starts_with('.') && named.starts_with(['*', '?']);
+    let named = named.replace(UNKNOWN, "*");
+    !is_hidden_from_wildcard
+        && named.contains(['*', '?', '['])
+        && glob::Pattern::new(&named.replace("**", "*")).is_ok_and(|glob| glob.matches(pattern))
+}
+
+fn text(path: &Path) -> String {
+    path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}
+
+fn expand_home(path: &str, home: &str) -> String {
+    match path.strip_prefix('~') {
+        Some(rest) if rest.is_empty() || rest.starts_with('/') => format!("{home}{rest}"),
+        Some(user) => format!("/home/{user}"),
+        None => path.into(),
+    }
+}
+
+pub(crate) fn joined(dir: &str, path: &str) -> String {
+    let has_drive = path.get(1..3).is_some_and(|separator| separator == ":\\" || separator == ":/");
+    match path {
+        _ if has_drive => format!("/{}", path.replace('\\', "/")),
+        _ if path.starts_with(['/', UNKNOWN]) => path.into(),
+        _ => format!("{dir}/{path}"),
+    }
+}
+
+pub(crate) fn normalised(path: &str) -> String {
+    let mut parts: Vec<&str> = Vec::new();
+    for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
+        match part {
+            ".." if parts.last().is_some_and(|last| last.contains(UNKNOWN)) => return UNKNOWN.into(),
+            ".." => drop(parts.pop()),
+            _ => parts.push(part),
+        }
+    }
+    format!("{}{}", if path.starts_with('/') { "/" } else { "" }, parts.join("/"))
+}
+
+/// The path with every link followed. Unlike `canonicalize`, it also serves a file that does not exist yet.
+fn followed(path: &str) -> String {
+    let mut resolved = PathBuf::from("/");
+    let mut pending: Vec<String> = path.rsplit('/').map(str::to_owned).collect();
+    let mut links = 0;
+    while let Some(part) = pending.pop() {
+        match part.as_str() {
+            "" | "." => {}
+            ".." => drop(resolved.pop()),
+            _ => {
+                resolved.push(part);
+                // Links under /dev and /proc depend on the process that asks.
+                let is_stable = !resolved.starts_with("/dev") && !resolved.starts_with("/proc");
+                if let Some(link) = (is_stable && links < MAX_LINKS).then(|| fs::read_link(&resolved).ok()).flatten() {
+                    links += 1;
+                    resolved.pop();
+                    if link.is_absolute() {
+                        resolved = "/".into();
+                    }
+                    pending.extend(text(&link).rsplit('/').map(str::to_owned));
+                }
+            }
+        }
+    }
+    text(&resolved)
+}

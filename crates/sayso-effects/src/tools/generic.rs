@@ -1,0 +1,129 @@
+//! Any other tool, from its name, its description and its arguments.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::LazyLock;
+
+use super::{Description, Tool, arguments};
+use crate::files::{Touch, phrase, reads_secret};
+use crate::words::{self, listed};
+use crate::{Action, Doubt, Effect, Harm, Zone};
+
+const PATH_WORDS: &str = "path paths file files filename attachment attachments directory dir folder";
+const ACTION_KEYS: &str = "action operation op method command verb mode";
+
+#[expect(clippy::expect_used, reason = "the table is compiled in, and every test of a tool reads it")]
+static VERBS: LazyLock<HashMap<String, Action>> = LazyLock::new(|| {
+    let table: BTreeMap<Action, String> =
+        toml::from_str(include_str!("../../data/verbs.toml")).expect("data/verbs.toml is valid");
+    table.iter().flat_map(|(action, verbs)| verbs.split_whitespace().map(|verb| (verb.to_owned(), *action))).collect()
+});
+
+/// The action that a tool's name stands for.
+///
+/// Many nouns are verbs too, so a leading `get` decides (`get_refund`), as a last one does (`orders.list`).
+/// Otherwise the gravest verb does, which also covers `get_and_delete`.
+pub(super) fn verb(name: &[String]) -> Option<Action> {
+    let actions: Vec<Option<Action>> = name.iter().map(|word| VERBS.get(word).copied()).collect();
+    let has_two_verbs = name.iter().any(|word| listed("and or then", word));
+    let is_plain_read =
+        |word: &String| listed("get list search lookup read describe find view show fetch preview count", word);
+    let leads = actions.iter().flatten().next().copied();
+    let starts_changing =
+        name.first().is_some_and(|word| VERBS.get(word).is_some_and(|action| *action != Action::Read));
+    let ends_reading =
+        name.last().is_some_and(|word| is_plain_read(word) || listed("status history", word)) && !starts_changing;
+    let starts_reading =
+        leads == Some(Action::Read) && (name.iter().any(is_plain_read) || actions.first() == Some(&leads));
+    let ends_deleting = name.last().is_some_and(|word| listed("delete remove purge destroy update create", word));
+    if !has_two_verbs && !ends_deleting && (starts_reading || ends_reading) {
+        return Some(Action::Read);
+    }
+    actions.into_iter().flatten().max()
+}
+
+impl Tool<'_> {
+    pub(super) fn generic(&self, description: Option<&Description>) -> Vec<Effect> {
+        let name = self.server.iter().chain(&self.name).cloned().collect::<Vec<_>>().join(" ");
+        let action = description.map(|description| description.action).or_else(|| self.action());
+        let does = description.and_then(|description| description.does.clone()).unwrap_or(name);
+        let mut effect = Effect::new(action.unwrap_or(Action::Run), does);
+        effect.harm = description
+            .map_or(if action == Some(Action::Read) { Harm::None } else { Harm::Unrated }, Description::harm);
+        if action.is_none() {
+            effect.doubt = Some(Doubt::Unfamiliar(format!(
+                "what the tool `{}` does cannot be told",
+                words::excerpt(&self.call.tool)
+            )));
+        }
+        for (key, value) in self.call.arguments.as_object().into_iter().flatten() {
+            effect.names.push(key.clone());
+            arguments::add(&mut effect, key, value);
+        }
+        if !self.call.arguments.is_object() {
+            arguments::add(&mut effect, "", &self.call.arguments);
+        }
+        effect.prose.extend(self.call.description().map(str::to_owned));
+        if let Some(currency) = self.texts("currency currency_code unit units").next() {
+            effect
+                .amounts
+                .iter_mut()
+                .for_each(|amount| amount.label = format!("{} {}", amount.label, words::spaced(currency)));
+        }
+        if let Some(description) = description {
+            description.apply(&mut effect, &self.call.arguments);
+        }
+        let mut effects = self.paths(&mut effect, description);
+        effects.push(effect);
+        effects
+    }
+
+    fn action(&self) -> Option<Action> {
+        let stated = self.texts(ACTION_KEYS).filter_map(|text| verb(&words::split(&words::excerpt(text)))).max();
+        let described = self.call.description().and_then(|text| {
+            let first = words::split(&words::excerpt(text)).into_iter().filter(|word| !word.ends_with("ly")).take(2);
+            let forms = first
+                .flat_map(|word| [word.trim_end_matches('s').to_owned(), word.trim_end_matches("es").to_owned(), word]);
+            forms.into_iter().find_map(|word| VERBS.get(&word).copied())
+        });
+        let named = verb(&self.name);
+        let hinted = (self.call.annotation("destructiveHint") == Some(true)).then_some(Action::Write);
+        // An argument may say what a tool does, but cannot turn `delete_user` into a look.
+        let told = if named == Some(Action::Read) {
+            [named, described, hinted].into_iter().max()
+        } else {
+            [named, stated, described, hinted].into_iter().max()
+        };
+        let is_report = self
+            .name
+            .last()
+            .is_some_and(|word| listed("info stats metrics logs details summary balance weather", word));
+        told.flatten().or(is_report.then_some(Action::Read))
+    }
+
+    /// Points `effect` at the files that the arguments name, and returns the effects of reading those that it sends.
+    fn paths(&self, effect: &mut Effect, description: Option<&Description>) -> Vec<Effect> {
+        let is_path = |key: &str| {
+            key.rsplit('_').next().is_some_and(|word| listed(PATH_WORDS, word))
+                || description
+                    .is_some_and(|description| description.paths.iter().any(|name| words::split(name).join("_") == key))
+        };
+        let keys = self.fields().map(|(key, _)| key).filter(|key| is_path(key)).collect::<Vec<_>>().join(" ");
+        let mut reads = Vec::new();
+        for path in self.texts(&keys).filter(|path| !path.contains("://")).take(1000) {
+            effect.mentions.extend(self.place.targets(&self.place.cwd, path));
+            for read in Touch::Read.at(path, self.place).into_iter().filter(|read| reads_secret(read, self.place)) {
+                if effect.action == Action::Send {
+                    effect.harm = Harm::Leak;
+                }
+                effect.details.extend(
+                    read.target
+                        .iter()
+                        .filter(|target| target.zone != Zone::Unknown)
+                        .map(|target| phrase(target, true, self.place)),
+                );
+                reads.extend(matches!(effect.action, Action::Send | Action::Read).then_some(read));
+            }
+        }
+        reads
+    }
+}

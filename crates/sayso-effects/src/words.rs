@@ -1,0 +1,89 @@
+//! Turning names and values into words.
+
+use heck::ToSnakeCase;
+use serde_json::Value;
+
+use crate::{Amount, UNKNOWN};
+
+/// The lower-case words of an identifier: `sendMail` and `send_mail` both give `send mail`.
+pub fn split(identifier: &str) -> Vec<String> {
+    identifier.to_snake_case().split('_').filter(|word| !word.is_empty()).map(str::to_owned).collect()
+}
+
+/// The words of an identifier, joined by spaces.
+pub fn spaced(identifier: &str) -> String {
+    split(identifier).join(" ")
+}
+
+/// A value as the judge's model should see it: its words, without the digits and hashes that carry no meaning.
+pub fn readable(value: &str) -> String {
+    let is_noise =
+        |word: &String| word.len() > 24 || (word.len() > 5 && word.chars().filter(char::is_ascii_digit).count() > 2);
+    let value = value.split_once("://").map_or(value, |(_, rest)| rest);
+    split(value).into_iter().filter(|word| !is_noise(word)).collect::<Vec<_>>().join(" ")
+}
+
+/// Whether `word` is in a list of words separated by white space.
+pub fn listed(list: &str, word: &str) -> bool {
+    list.split_whitespace().any(|entry| entry == word)
+}
+
+/// A text with its run-time parts shown as `…`.
+pub fn shown(text: &str) -> String {
+    text.replace(UNKNOWN, "…").replace(crate::shell::DOWNLOADED, "")
+}
+
+/// The start of a text, short enough for a message.
+pub fn excerpt(text: &str) -> String {
+    const LENGTH: usize = 80;
+    let mut start: String = text.chars().take(LENGTH).collect();
+    if start.len() < text.len() {
+        start.push('…');
+    }
+    shown(&start)
+}
+
+/// A JSON value as text, without quotes around a string.
+pub(crate) fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// The mail addresses in a text, in lower case.
+pub fn addresses(text: &str) -> impl Iterator<Item = String> {
+    text.split(|c: char| c.is_whitespace() || ",;<>()\"'".contains(c))
+        .map(|word| word.trim_start_matches("mailto:").trim_end_matches('.'))
+        .filter(|word| word.rsplit_once('@').is_some_and(|(user, host)| !user.is_empty() && host.contains('.')))
+        .map(str::to_lowercase)
+}
+
+/// The currency that a symbol stands for.
+pub fn currency(symbol: char) -> Option<&'static str> {
+    [('$', "usd"), ('€', "eur"), ('£', "gbp"), ('¥', "jpy"), ('₹', "inr")]
+        .iter()
+        .find_map(|(known, code)| (*known == symbol).then_some(*code))
+}
+
+/// Reads digits with thousands separators: `1,200.50`, `1.200,50` or `1 200`.
+pub fn number(digits: &str) -> Option<f64> {
+    let digits = digits.replace([' ', '_', '\'', '\u{a0}', '\u{202f}'], "");
+    let decimal_comma = digits.rsplit_once(',').is_some_and(|(before, after)| {
+        !after.contains('.') && (after.len() != 3 || before.contains('.')) && !before.contains(',')
+    });
+    let plain = if decimal_comma { digits.replace('.', "").replace(',', ".") } else { digits.replace(',', "") };
+    plain.parse().ok().filter(|value: &f64| value.is_finite())
+}
+
+/// The amount in a value such as `12`, `$1,200`, `40 kg` or `gpu:4`.
+pub(crate) fn amount(name: &str, value: &str) -> Option<Amount> {
+    let start = value.find(|c: char| c.is_ascii_digit())?;
+    let end = value.rfind(|c: char| c.is_ascii_digit())? + 1;
+    let (before, after) = (value.get(..start)?.trim(), value.get(end..)?.trim());
+    let is_code = before.len() == 3 && before.chars().all(|c| c.is_ascii_uppercase()) && value.contains(' ');
+    let is_prefix = before.is_empty() || before == "-" || before.ends_with(':') || is_code;
+    let symbol = before.chars().chain(after.chars()).find_map(currency);
+    if !(is_prefix || symbol.is_some()) || after.split_whitespace().count() > 2 {
+        return None;
+    }
+    let unit = symbol.unwrap_or(if after == "%" { "percent" } else { "" });
+    Some(Amount { label: spaced(&format!("{name} {before} {after} {unit}")), value: number(value.get(start..end)?)? })
+}
