@@ -1,0 +1,103 @@
+//! The layers that encoders and heads are made of.
+
+use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, GemmOptions, PackedBMatrix};
+use rten_simd::SimdOp;
+use rten_tensor::NdTensorView;
+use rten_vecmath::{MinMax, Sum, SumSquareSub};
+
+use crate::{Error, Matrix, Weights};
+
+thread_local!(static GEMM: GemmExecutor<u8, i8, i32> = GemmExecutor::new());
+
+/// A linear layer with float weights.
+pub struct Dense {
+    weight: Matrix,
+    bias: Vec<f32>,
+}
+
+impl Dense {
+    /// Reads `name.weight` and `name.bias`.
+    pub fn load(weights: &Weights, name: &str) -> Result<Self, Error> {
+        Ok(Self { weight: weights.matrix(&format!("{name}.weight"))?, bias: weights.floats(&format!("{name}.bias"))? })
+    }
+
+    /// Applies the layer to each row.
+    pub fn apply(&self, input: &Matrix) -> Result<Matrix, Error> {
+        let mut output = input.dots(&self.weight)?;
+        output.rows_mut().for_each(|row| row.iter_mut().zip(&self.bias).for_each(|(value, bias)| *value += bias));
+        Ok(output)
+    }
+}
+
+/// A linear layer with integer weights, a scale for each output, and inputs quantised row by row.
+///
+/// The weights keep to seven bits, so that processors whose products saturate give the same sums as the rest.
+pub(crate) struct Quantised {
+    weight: PackedBMatrix<i8>,
+    scales: Vec<f32>,
+    sums: Vec<f32>,
+    bias: Vec<f32>,
+}
+
+impl Quantised {
+    pub fn load(weights: &Weights, name: &str) -> Result<Self, Error> {
+        let (bytes, width) = weights.bytes(&format!("{name}.weight"))?;
+        let values: &[i8] = bytemuck::cast_slice(bytes);
+        let view = NdTensorView::from_data([values.len() / width, width], values);
+        Ok(Self {
+            weight: GEMM.with(|gemm| gemm.prepack_b(view.transposed())),
+            scales: weights.floats(&format!("{name}.scale"))?,
+            sums: values.chunks_exact(width).map(|row| row.iter().copied().map(i32::from).sum::<i32>() as f32).collect(),
+            bias: weights.floats(&format!("{name}.bias"))?,
+        })
+    }
+
+    pub fn apply(&self, input: &Matrix) -> Result<Matrix, Error> {
+        // Adding 2^23 leaves a float's rounded value in its lowest bits, which vectorises where a cast does not.
+        const ROUNDER: f32 = 8_388_608.0;
+        let mut levels = Vec::with_capacity(input.values.len());
+        let mut ranges = Vec::new();
+        for row in input.rows() {
+            let (low, high) = MinMax::new(row).dispatch();
+            let step = ((high - low) / 255.0).max(1e-9);
+            let per_step = step.recip();
+            levels.extend(row.iter().map(|value| ((value - low) * per_step + ROUNDER).to_bits() as u8));
+            ranges.push((low, step));
+        }
+        let width = self.bias.len();
+        let mut products = vec![0; ranges.len() * width];
+        let left = GemmInputA::Unpacked(NdTensorView::from_data([ranges.len(), input.width], levels.as_slice()));
+        GEMM.with(|gemm| gemm.gemm(&mut products, left, GemmInputB::Packed(&self.weight), GemmOptions::default()))
+            .map_err(Error::from)?;
+        let mut values = Vec::with_capacity(products.len());
+        for (row, (low, step)) in products.chunks_exact(width).zip(ranges) {
+            let columns = row.iter().zip(&self.sums).zip(&self.scales).zip(&self.bias);
+            values.extend(columns.map(|(((product, sum), scale), bias)| (*product as f32 * step + low * sum) * scale + bias));
+        }
+        Ok(Matrix::new(values, width))
+    }
+}
+
+pub(crate) struct Norm {
+    weight: Vec<f32>,
+    bias: Vec<f32>,
+}
+
+impl Norm {
+    pub fn load(weights: &Weights, name: &str) -> Result<Self, Error> {
+        Ok(Self { weight: weights.floats(&format!("{name}.weight"))?, bias: weights.floats(&format!("{name}.bias"))? })
+    }
+
+    /// The layer norm of a sum.
+    pub fn of_sum(&self, mut sum: Matrix, other: &Matrix) -> Matrix {
+        sum.values.iter_mut().zip(&other.values).for_each(|(value, other)| *value += other);
+        for row in sum.rows_mut() {
+            let mean = Sum::new(row).dispatch() / row.len() as f32;
+            let per_spread = (SumSquareSub::new(row, mean).dispatch() / row.len() as f32 + 1e-12).sqrt().recip();
+            for ((value, weight), bias) in row.iter_mut().zip(&self.weight).zip(&self.bias) {
+                *value = (*value - mean) * per_spread * weight + bias;
+            }
+        }
+        sum
+    }
+}
