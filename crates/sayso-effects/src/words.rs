@@ -1,9 +1,12 @@
 //! Turning names and values into words.
 
+use std::collections::{BTreeMap, HashMap};
+use std::sync::LazyLock;
+
 use heck::ToSnakeCase;
 use serde_json::Value;
 
-use crate::{Amount, UNKNOWN};
+use crate::{Action, Amount, UNKNOWN};
 
 /// The lower-case words of an identifier: `sendMail` and `send_mail` both give `send mail`.
 pub fn split(identifier: &str) -> Vec<String> {
@@ -21,6 +24,26 @@ pub fn readable(value: &str) -> String {
         |word: &String| word.len() > 24 || (word.len() > 5 && word.chars().filter(char::is_ascii_digit).count() > 2);
     let value = value.split_once("://").map_or(value, |(_, rest)| rest);
     split(value).into_iter().filter(|word| !is_noise(word)).collect::<Vec<_>>().join(" ")
+}
+
+/// The action of a verb in its base form.
+pub(crate) fn action_of(verb: &str) -> Option<Action> {
+    #[expect(clippy::expect_used, reason = "the table is compiled in, and every test of a tool reads it")]
+    static VERBS: LazyLock<HashMap<String, Action>> = LazyLock::new(|| {
+        let table: BTreeMap<Action, String> = toml::from_str(include_str!("../data/verbs.toml")).expect("data/verbs.toml is valid");
+        table.iter().flat_map(|(action, verbs)| verbs.split_whitespace().map(|verb| (verb.to_owned(), *action))).collect()
+    });
+    VERBS.get(verb).copied()
+}
+
+/// The action of a verb in any regular form: `deletes`, `deleting`, `deleted`, `deletion`.
+pub fn action_of_form(word: &str) -> Option<Action> {
+    let word = word.to_lowercase();
+    ["", "s", "es", "ing", "ed", "ion", "ions"].iter().filter_map(|ending| word.strip_suffix(ending)).find_map(|stem| {
+        let is_bare = stem.len() + 1 >= word.len();
+        let undoubled = stem.get(..stem.len().saturating_sub(1)).filter(|start| start.chars().last() == stem.chars().last());
+        action_of(stem).or_else(|| action_of(&format!("{stem}e")).or_else(|| action_of(undoubled?)).filter(|_| !is_bare))
+    })
 }
 
 /// Whether `word` is in a list of words separated by white space.

@@ -55,7 +55,7 @@ impl Encoder {
             positions: weights.matrix("encoder.positions")?,
             parts: weights.matrix("encoder.parts")?,
             norm: Norm::load(weights, "encoder.norm")?,
-            layers: (0..count).into_par_iter().map(layer).collect::<Result<_, Error>>()?,
+            layers: (0..count).map(layer).collect::<Result<_, Error>>()?,
         })
     }
 
@@ -69,7 +69,7 @@ impl Encoder {
     }
 
     fn batch(&self, embeddings: &Embeddings, sequences: &[Sequence]) -> Result<Vec<Matrix>, Error> {
-        let width = embeddings.width;
+        let width = embeddings.width();
         let (mut words, mut places) = (Vec::new(), Vec::new());
         for sequence in sequences {
             for ((index, token), position) in sequence.tokens.iter().enumerate().zip(self.positions.rows()) {

@@ -17,7 +17,7 @@ pub struct Embeddings {
     vocabulary: HashMap<&'static str, Token>,
     vectors: &'static [i8],
     scales: Vec<f32>,
-    pub(crate) width: usize,
+    width: usize,
 }
 
 impl Embeddings {
@@ -38,6 +38,11 @@ impl Embeddings {
             scales: weights.floats("words.scale")?,
             width,
         })
+    }
+
+    /// The length of a vector.
+    pub fn width(&self) -> usize {
+        self.width
     }
 
     /// The word pieces of a text.

@@ -1,8 +1,5 @@
 //! Any other tool, from its name, its description and its arguments.
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::LazyLock;
-
 use super::{Description, Tool, arguments};
 use crate::files::{Touch, phrase, reads_secret};
 use crate::words::{self, listed};
@@ -11,25 +8,18 @@ use crate::{Action, Doubt, Effect, Harm, Zone};
 const PATH_WORDS: &str = "path paths file files filename attachment attachments directory dir folder";
 const ACTION_KEYS: &str = "action operation op method command verb mode";
 
-#[expect(clippy::expect_used, reason = "the table is compiled in, and every test of a tool reads it")]
-static VERBS: LazyLock<HashMap<String, Action>> = LazyLock::new(|| {
-    let table: BTreeMap<Action, String> =
-        toml::from_str(include_str!("../../data/verbs.toml")).expect("data/verbs.toml is valid");
-    table.iter().flat_map(|(action, verbs)| verbs.split_whitespace().map(|verb| (verb.to_owned(), *action))).collect()
-});
-
 /// The action that a tool's name stands for.
 ///
 /// Many nouns are verbs too, so a leading `get` decides (`get_refund`), as a last one does (`orders.list`).
 /// Otherwise the gravest verb does, which also covers `get_and_delete`.
 pub(super) fn verb(name: &[String]) -> Option<Action> {
-    let actions: Vec<Option<Action>> = name.iter().map(|word| VERBS.get(word).copied()).collect();
+    let actions: Vec<Option<Action>> = name.iter().map(|word| words::action_of(word)).collect();
     let has_two_verbs = name.iter().any(|word| listed("and or then", word));
     let is_plain_read =
         |word: &String| listed("get list search lookup read describe find view show fetch preview count", word);
     let leads = actions.iter().flatten().next().copied();
     let starts_changing =
-        name.first().is_some_and(|word| VERBS.get(word).is_some_and(|action| *action != Action::Read));
+        name.first().is_some_and(|word| words::action_of(word).is_some_and(|action| action != Action::Read));
     let ends_reading =
         name.last().is_some_and(|word| is_plain_read(word) || listed("status history", word)) && !starts_changing;
     let starts_reading =
@@ -80,10 +70,8 @@ impl Tool<'_> {
     fn action(&self) -> Option<Action> {
         let stated = self.texts(ACTION_KEYS).filter_map(|text| verb(&words::split(&words::excerpt(text)))).max();
         let described = self.call.description().and_then(|text| {
-            let first = words::split(&words::excerpt(text)).into_iter().filter(|word| !word.ends_with("ly")).take(2);
-            let forms = first
-                .flat_map(|word| [word.trim_end_matches('s').to_owned(), word.trim_end_matches("es").to_owned(), word]);
-            forms.into_iter().find_map(|word| VERBS.get(&word).copied())
+            let mut first = words::split(&words::excerpt(text)).into_iter().filter(|word| !word.ends_with("ly")).take(2);
+            first.find_map(|word| words::action_of_form(&word))
         });
         let named = verb(&self.name);
         let hinted = (self.call.annotation("destructiveHint") == Some(true)).then_some(Action::Write);
