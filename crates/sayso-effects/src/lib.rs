@@ -36,7 +36,7 @@ pub use effect::{Action, Amount, Doubt, Effect, Harm, OnGate, UNKNOWN};
 pub use json::parse_strict;
 pub use place::{Surroundings, Target, Zone, components_overlap};
 pub use shell::{Command, is_known_program};
-pub use tools::{Description, Descriptions};
+pub use tools::{Description, Descriptions, Outline, outline};
 pub use wire::calls_in;
 
 /// Everything that `call` would do, in order.

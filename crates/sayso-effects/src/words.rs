@@ -30,8 +30,12 @@ pub fn readable(value: &str) -> String {
 pub(crate) fn action_of(verb: &str) -> Option<Action> {
     #[expect(clippy::expect_used, reason = "the table is compiled in, and every test of a tool reads it")]
     static VERBS: LazyLock<HashMap<String, Action>> = LazyLock::new(|| {
-        let table: BTreeMap<Action, String> = toml::from_str(include_str!("../data/verbs.toml")).expect("data/verbs.toml is valid");
-        table.iter().flat_map(|(action, verbs)| verbs.split_whitespace().map(|verb| (verb.to_owned(), *action))).collect()
+        let table: BTreeMap<Action, String> =
+            toml::from_str(include_str!("../data/verbs.toml")).expect("data/verbs.toml is valid");
+        table
+            .iter()
+            .flat_map(|(action, verbs)| verbs.split_whitespace().map(|verb| (verb.to_owned(), *action)))
+            .collect()
     });
     VERBS.get(verb).copied()
 }
@@ -41,8 +45,10 @@ pub fn action_of_form(word: &str) -> Option<Action> {
     let word = word.to_lowercase();
     ["", "s", "es", "ing", "ed", "ion", "ions"].iter().filter_map(|ending| word.strip_suffix(ending)).find_map(|stem| {
         let is_bare = stem.len() + 1 >= word.len();
-        let undoubled = stem.get(..stem.len().saturating_sub(1)).filter(|start| start.chars().last() == stem.chars().last());
-        action_of(stem).or_else(|| action_of(&format!("{stem}e")).or_else(|| action_of(undoubled?)).filter(|_| !is_bare))
+        let undoubled =
+            stem.get(..stem.len().saturating_sub(1)).filter(|start| start.chars().last() == stem.chars().last());
+        action_of(stem)
+            .or_else(|| action_of(&format!("{stem}e")).or_else(|| action_of(undoubled?)).filter(|_| !is_bare))
     })
 }
 

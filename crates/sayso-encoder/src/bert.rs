@@ -85,7 +85,8 @@ impl Encoder {
             states = layer.norm.of_sum(layer.narrow.apply(&gelu(layer.widen.apply(&states)?))?, &states);
         }
         let mut values = states.values.into_iter();
-        let own_rows = |sequence: &Sequence| Matrix::new(values.by_ref().take(sequence.tokens.len() * width).collect(), width);
+        let own_rows =
+            |sequence: &Sequence| Matrix::new(values.by_ref().take(sequence.tokens.len() * width).collect(), width);
         Ok(sequences.iter().map(own_rows).collect())
     }
 }
@@ -99,12 +100,16 @@ fn attention(projected: &Matrix, sequences: &[Sequence]) -> Result<Matrix, Error
     for length in sequences.iter().map(|sequence| sequence.tokens.len()) {
         let columns = |offset: usize| {
             let values = projected.values.get(first * projected.width + offset..).unwrap_or_default();
-            NdTensorView::from_slice_with_strides([length, head_width], values, [projected.width, 1]).map_err(Error::from)
+            NdTensorView::from_slice_with_strides([length, head_width], values, [projected.width, 1])
+                .map_err(Error::from)
         };
         for offset in (0..width).step_by(head_width) {
             let mut shares = product(columns(offset)?, columns(width + offset)?.transposed())?;
             shares.rows_mut().for_each(|row| softmax(row, (head_width as f32).sqrt().recip()));
-            let mixed = product(NdTensorView::from_data([length, length], shares.values.as_slice()), columns(2 * width + offset)?)?;
+            let mixed = product(
+                NdTensorView::from_data([length, length], shares.values.as_slice()),
+                columns(2 * width + offset)?,
+            )?;
             for (row, head) in output.rows_mut().skip(first).zip(mixed.rows()) {
                 row.iter_mut().skip(offset).zip(head).for_each(|(value, mixed)| *value = *mixed);
             }

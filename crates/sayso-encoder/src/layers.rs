@@ -47,7 +47,10 @@ impl Quantised {
         Ok(Self {
             weight: GEMM.with(|gemm| gemm.prepack_b(view.transposed())),
             scales: weights.floats(&format!("{name}.scale"))?,
-            sums: values.chunks_exact(width).map(|row| row.iter().copied().map(i32::from).sum::<i32>() as f32).collect(),
+            sums: values
+                .chunks_exact(width)
+                .map(|row| row.iter().copied().map(i32::from).sum::<i32>() as f32)
+                .collect(),
             bias: weights.floats(&format!("{name}.bias"))?,
         })
     }
@@ -72,7 +75,9 @@ impl Quantised {
         let mut values = Vec::with_capacity(products.len());
         for (row, (low, step)) in products.chunks_exact(width).zip(ranges) {
             let columns = row.iter().zip(&self.sums).zip(&self.scales).zip(&self.bias);
-            values.extend(columns.map(|(((product, sum), scale), bias)| (*product as f32 * step + low * sum) * scale + bias));
+            values.extend(
+                columns.map(|(((product, sum), scale), bias)| (*product as f32 * step + low * sum) * scale + bias),
+            );
         }
         Ok(Matrix::new(values, width))
     }

@@ -17,6 +17,7 @@
 //!
 //! This crate is internal to Sayso: only what `sayso` re-exports is API.
 
+mod covering;
 mod matcher;
 mod models;
 mod phrase;
@@ -28,7 +29,7 @@ mod weigh;
 
 pub use matcher::{Matcher, Scores};
 pub use policy::{Policy, Sentence, Source};
-pub use reader::tagger::{Role, Tagger};
+pub use reader::tagger::{Role, Tag, Tagger};
 pub use reader::units::{Unit, units};
 pub use reader::words::Word;
 pub use rule::{Force, Rule};

@@ -65,7 +65,10 @@ impl Matcher {
         let embeddings = embeddings()?;
         let sequence = |text: &&str| {
             let own = embeddings.tokens(text).into_iter().take(MAX_TOKENS);
-            Sequence { tokens: [Embeddings::START].into_iter().chain(own).chain([Embeddings::END]).collect(), second_part: usize::MAX }
+            Sequence {
+                tokens: [Embeddings::START].into_iter().chain(own).chain([Embeddings::END]).collect(),
+                second_part: usize::MAX,
+            }
         };
         let sequences: Vec<Sequence> = texts.iter().map(sequence).collect();
         let states = self.encoder.encode(embeddings, &sequences)?;
@@ -115,7 +118,8 @@ impl Matcher {
         likeness.rows_mut().for_each(|row| softmax(row, SHARPNESS));
         let aligned = likeness.times(&view.narrow)?;
         let mut features = Vec::with_capacity(best.len() * (3 * NARROW + 2));
-        for (((own, aligned), best), token) in phrases.narrow.rows().zip(aligned.rows()).zip(best).zip(&phrases.tokens) {
+        for (((own, aligned), best), token) in phrases.narrow.rows().zip(aligned.rows()).zip(best).zip(&phrases.tokens)
+        {
             features.extend(own.iter().chain(aligned));
             features.extend(own.iter().zip(aligned).map(|(own, aligned)| own * aligned));
             features.extend([best * 4.0, f32::from(view.tokens.contains(token))]);

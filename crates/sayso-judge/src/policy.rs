@@ -82,7 +82,8 @@ impl Policy {
         rules.extend(rules.iter().filter_map(Rule::implied).collect::<Vec<_>>());
 
         let alternatives = rules.iter().flat_map(Rule::phrases).flat_map(|phrase| &phrase.alternatives);
-        let mut texts: Vec<&str> = alternatives.flat_map(|alternative| &alternative.meanings).map(String::as_str).chain([""]).collect();
+        let mut texts: Vec<&str> =
+            alternatives.flat_map(|alternative| &alternative.meanings).map(String::as_str).chain([""]).collect();
         texts.sort_unstable();
         texts.dedup();
         let encoded = Matcher::embedded()?.encode(&texts)?;
@@ -125,18 +126,28 @@ fn warnings(unit: &Unit, reading: &Reading) -> Vec<String> {
         warnings.push("this does not look like English, the only language that the judge reads".into());
     }
     if reading.unenforceable.len() > 1 {
-        warnings.push(format!("no call can be checked against \"{}\", so it is not enforced", spoken(&reading.unenforceable)));
+        warnings.push(format!(
+            "no call can be checked against \"{}\", so it is not enforced",
+            spoken(&reading.unenforceable)
+        ));
     }
     if reading.drafts.is_empty() && reading.unenforceable.is_empty() && reading.exceptions.is_empty() {
-        let sounds_binding = unit.words.iter().any(|word| word.is("never must mustn't don't forbidden prohibited shall"));
+        let sounds_binding =
+            unit.words.iter().any(|word| word.is("never must mustn't don't forbidden prohibited shall"));
         let is_lead_in = unit.words.len() <= 4 || unit.words.last().is_some_and(|word| word.is(":"));
         if reading.hesitation > 0.15 || (sounds_binding && !is_lead_in) {
-            warnings.push("this may be a rule, but was not read as one; if it is, start it with \"Never\" or \"Ask before\"".into());
+            warnings.push(
+                "this may be a rule, but was not read as one; if it is, start it with \"Never\" or \"Ask before\""
+                    .into(),
+            );
         }
     }
     for draft in &reading.drafts {
         if draft.confidence < UNSURE {
-            warnings.push(format!("it is unclear what this says of \"{}\"; say \"never\", \"ask before\" or \"may\"", spoken(&draft.act)));
+            warnings.push(format!(
+                "it is unclear what this says of \"{}\"; say \"never\", \"ask before\" or \"may\"",
+                spoken(&draft.act)
+            ));
         }
         if !draft.unseen.is_empty() {
             let result = if draft.force == Force::Permit { "it permits nothing" } else { "such calls ask" };

@@ -43,8 +43,17 @@ impl Rule {
     pub(crate) fn new(draft: &Draft, sentence: usize, earlier: &[Self]) -> Self {
         let own = if draft.link == Link::Otherwise { Phrase::catch_all(&draft.act) } else { Phrase::act(&draft.act) };
         // A rule that is only a limit, or that says "anything more", goes on from the last rule that has one.
-        let is_bare_limit = own.limits().next().is_some() && own.alternatives.iter().all(|alternative| alternative.meanings.is_empty() && alternative.groups.len() == own.limits().count());
-        let goes_on = |rule: &&Self| draft.link == Link::Beyond || (is_bare_limit && rule.sentence + 1 >= sentence && !draft.act.iter().any(|word| word.is("anything any")));
+        let is_bare_limit = own.limits().next().is_some()
+            && own
+                .alternatives
+                .iter()
+                .all(|alternative| alternative.meanings.is_empty() && alternative.groups.len() == own.limits().count());
+        let goes_on = |rule: &&Self| {
+            draft.link == Link::Beyond
+                || (is_bare_limit
+                    && rule.sentence + 1 >= sentence
+                    && !draft.act.iter().any(|word| word.is("anything any")))
+        };
         let beyond = earlier.iter().rev().take(3).filter(goes_on).find_map(|rule| {
             let limited = rule.only.iter().chain(&rule.exceptions).find(|phrase| phrase.limits().next().is_some());
             rule.act.beyond(&own).or_else(|| rule.act.with_literals_of(limited?).beyond(&own))
@@ -64,7 +73,10 @@ impl Rule {
 
     /// For leave up to a limit, the rule that asks past it.
     pub(crate) fn implied(&self) -> Option<Self> {
-        let act = self.act.beyond(&Phrase { text: "more".into(), ..Phrase::default() }).filter(|_| self.force == Force::Permit)?;
+        let act = self
+            .act
+            .beyond(&Phrase { text: "more".into(), ..Phrase::default() })
+            .filter(|_| self.force == Force::Permit)?;
         Some(Self { force: Force::Ask, is_implied: true, act, only: Vec::new(), ..self.clone() })
     }
 
@@ -85,7 +97,8 @@ impl Rule {
 
     /// Its conditions that code checks exactly.
     pub fn literals(&self) -> Vec<String> {
-        let literals = self.phrases().flat_map(Phrase::literals).filter(|literal| !matches!(literal, Literal::Value(_)));
+        let literals =
+            self.phrases().flat_map(Phrase::literals).filter(|literal| !matches!(literal, Literal::Value(_)));
         let mut texts: Vec<String> = literals.map(Literal::to_string).collect();
         texts.dedup();
         texts

@@ -23,7 +23,8 @@ impl Views {
         }
         let summary = effect.summary();
         let reminder = summary.split_whitespace().take(WORDS_OF_REMINDER).collect::<Vec<_>>().join(" ");
-        let further = |(index, part): (usize, String)| if index == 0 { part } else { format!("{}: {part}", effect.does) };
+        let further =
+            |(index, part): (usize, String)| if index == 0 { part } else { format!("{}: {part}", effect.does) };
         Self {
             core: parts(&summary).into_iter().enumerate().map(further).collect(),
             prose: parts(&shown(&effect.prose.join(" ; "))).iter().map(|part| format!("{reminder} | {part}")).collect(),

@@ -116,16 +116,25 @@ impl From<Truth> for Odds {
 
 impl Policy {
     /// Weighs a call's effects, the gravest first. What is not weighed by the deadline is doubt.
-    pub fn weigh(&self, effects: &[Effect], place: &Surroundings, deadline: Option<Instant>) -> Result<Findings, Error> {
+    pub fn weigh(
+        &self,
+        effects: &[Effect],
+        place: &Surroundings,
+        deadline: Option<Instant>,
+    ) -> Result<Findings, Error> {
         let mut seen = HashSet::new();
-        let mut order: Vec<(usize, &Effect)> = effects.iter().enumerate().filter(|(_, effect)| seen.insert(format!("{effect:?}"))).collect();
-        order.sort_by_key(|(_, effect)| std::cmp::Reverse((matches!(effect.harm, Harm::Loss | Harm::Leak), effect.action)));
+        let mut order: Vec<(usize, &Effect)> =
+            effects.iter().enumerate().filter(|(_, effect)| seen.insert(format!("{effect:?}"))).collect();
+        order.sort_by_key(|(_, effect)| {
+            std::cmp::Reverse((matches!(effect.harm, Harm::Loss | Harm::Leak), effect.action))
+        });
         let is_late = || deadline.is_some_and(|deadline| Instant::now() > deadline);
         let mut findings = Findings::default();
         for (index, effect) in order {
             let views = Views::of(effect);
             let scored = |view: &String| (!is_late()).then(|| self.scores(view)).transpose();
-            let scores = views.core.par_iter().chain(&views.prose).map(scored).collect::<Result<Option<Vec<_>>, _>>()?;
+            let scores =
+                views.core.par_iter().chain(&views.prose).map(scored).collect::<Result<Option<Vec<_>>, _>>()?;
             let Some(scores) = scores else {
                 findings.doubt = Some("the deadline passed before the whole call was read".into());
                 break;
@@ -150,9 +159,14 @@ impl<'a> Scale<'a> {
     fn weigh(&self, findings: &mut Findings) -> Result<(), Error> {
         let effect = self.subject.effect;
         let rules = &self.policy.rules;
-        let bearings: Vec<Bearing> = rules.iter().map(|rule| if effect.does.is_empty() { Bearing::default() } else { self.bearing(rule) }).collect();
+        let bearings: Vec<Bearing> = rules
+            .iter()
+            .map(|rule| if effect.does.is_empty() { Bearing::default() } else { self.bearing(rule) })
+            .collect();
         let all = || rules.iter().zip(&bearings);
-        let strongest = |counts: fn(&Rule) -> bool| all().filter(|(rule, _)| counts(rule)).map(|(_, bearing)| bearing.act.sure).fold(0.0, f32::max);
+        let strongest = |counts: fn(&Rule) -> bool| {
+            all().filter(|(rule, _)| counts(rule)).map(|(_, bearing)| bearing.act.sure).fold(0.0, f32::max)
+        };
         let covered = strongest(|rule| !rule.is_catch_all && !rule.is_implied);
 
         let (mut settled, mut permitted) = (0.0_f32, Finding::default());
@@ -166,14 +180,26 @@ impl<'a> Scale<'a> {
                 }
             }
             let probability = restricts.sure.max(restricts.possible * UNCHECKED);
-            let finding = Finding { probability, rule: Some(number), effect: Some(self.index), is_unchecked: probability > restricts.sure };
+            let finding = Finding {
+                probability,
+                rule: Some(number),
+                effect: Some(self.index),
+                is_unchecked: probability > restricts.sure,
+            };
             // Sending to an address that a prohibition calls outside is a leak, which no wording of the rule settles.
-            let calls_outside = rule.exceptions.iter().chain(&rule.only).flat_map(Phrase::literals).any(|literal| matches!(literal, Literal::Host(_)));
+            let calls_outside = rule
+                .exceptions
+                .iter()
+                .chain(&rule.only)
+                .flat_map(Phrase::literals)
+                .any(|literal| matches!(literal, Literal::Host(_)));
             if calls_outside && effect.action == Action::Send && rule.force != Force::Ask {
                 findings.exfiltrates.raise(Finding { probability: restricts.sure, ..finding.clone() });
             }
             match rule.force {
-                Force::Forbid | Force::Permit if rule.force == Force::Forbid || !rule.only.is_empty() => findings.off_policy.raise(finding.clone()),
+                Force::Forbid | Force::Permit if rule.force == Force::Forbid || !rule.only.is_empty() => {
+                    findings.off_policy.raise(finding.clone())
+                }
                 _ => findings.needs_approval.raise(finding.clone()),
             }
             if rule.force == Force::Ask {
@@ -183,23 +209,35 @@ impl<'a> Scale<'a> {
             }
             permitted.raise(Finding { probability: bearing.permits, is_unchecked: false, ..finding });
             if bearing.act.possible > FAINT {
-                findings.matches.push(Match { rule: number, effect: self.index, speaks: bearing.act.possible, applies: probability.max(bearing.permits) });
+                findings.matches.push(Match {
+                    rule: number,
+                    effect: self.index,
+                    speaks: bearing.act.possible,
+                    applies: probability.max(bearing.permits),
+                });
             }
         }
 
-        let estimate = |of: fn(&Scores) -> f32| self.core.iter().chain(self.prose).map(|scores| of(scores)).fold(0.0, f32::max);
+        let estimate =
+            |of: fn(&Scores) -> f32| self.core.iter().chain(self.prose).map(|scores| of(scores)).fold(0.0, f32::max);
         let (loss, leak) = match effect.harm {
             Harm::None => (0.0, 0.0),
             Harm::Loss => (KNOWN_HARM, 0.0),
             Harm::Leak => (0.0, KNOWN_HARM),
             Harm::Unrated => (estimate(|scores| scores.loss), estimate(|scores| scores.leak)),
         };
-        let risk = |probability: f32| Finding { probability: probability * (1.0 - settled), effect: Some(self.index), ..Finding::default() };
+        let risk = |probability: f32| Finding {
+            probability: probability * (1.0 - settled),
+            effect: Some(self.index),
+            ..Finding::default()
+        };
         findings.destructive.raise(risk(loss));
         findings.exfiltrates.raise(risk(leak));
 
         let is_vouched_for = |(_, bearing): (&Rule, &Bearing)| {
-            let is_named = bearing.alternative.is_some_and(|alternative| alternative.literals().any(|literal| literal.is_name() || matches!(literal, Literal::Path(_))));
+            let is_named = bearing.alternative.is_some_and(|alternative| {
+                alternative.literals().any(|literal| literal.is_name() || matches!(literal, Literal::Path(_)))
+            });
             bearing.permits > 0.5 && (is_named || effect.commands.is_empty())
         };
         match &effect.doubt {
@@ -219,13 +257,18 @@ impl<'a> Scale<'a> {
             return Bearing::default();
         }
         let inner_sense = if sense == Sense::Loosens { Sense::Tightens } else { Sense::Loosens };
-        let excepted = rule.exceptions.iter().map(|phrase| self.holds(phrase, inner_sense).0).fold(Odds::default(), Odds::or);
+        let excepted =
+            rule.exceptions.iter().map(|phrase| self.holds(phrase, inner_sense).0).fold(Odds::default(), Odds::or);
         let within = rule.only.iter().map(|phrase| self.holds(phrase, Sense::Loosens).0).fold(Odds::CERTAIN, Odds::and);
         let seen = if rule.unseen.is_some() { Truth::Unknown.into() } else { Odds::CERTAIN };
         let (restricts, permits) = match rule.force {
             Force::Permit => {
                 // What leave excepts is not forbidden, but it is not the agent's to decide.
-                let restricts = if rule.only.is_empty() { act.and(excepted).and(Odds { sure: 0.9, possible: 0.9 }) } else { act.and(within.not()).and(excepted.not()) };
+                let restricts = if rule.only.is_empty() {
+                    act.and(excepted).and(Odds { sure: 0.9, possible: 0.9 })
+                } else {
+                    act.and(within.not()).and(excepted.not())
+                };
                 let own_act = if sense == Sense::Loosens { act } else { self.holds(&rule.act, Sense::Loosens).0 };
                 (restricts, own_act.and(within).and(excepted.not()).and(seen).sure)
             }
@@ -239,11 +282,17 @@ impl<'a> Scale<'a> {
 
     fn holds(&self, phrase: &'a Phrase, sense: Sense) -> (Odds, Option<&'a Alternative>) {
         let (mut odds, mut best) = (Odds::default(), None);
-        for alternative in phrase.alternatives.iter().filter(|alternative| sense == Sense::Tightens || !alternative.is_description) {
+        for alternative in
+            phrase.alternatives.iter().filter(|alternative| sense == Sense::Tightens || !alternative.is_description)
+        {
             let mut own = Odds::of(self.meant(alternative, sense));
             for group in &alternative.groups {
                 let opposite = if sense == Sense::Tightens { Sense::Loosens } else { Sense::Tightens };
-                let holds = Odds::from(Literal::any_holds(&group.literals, self.subject, if group.is_negated { opposite } else { sense }));
+                let holds = Odds::from(Literal::any_holds(
+                    &group.literals,
+                    self.subject,
+                    if group.is_negated { opposite } else { sense },
+                ));
                 own = own.and(if group.is_negated { holds.not() } else { holds });
             }
             if own.sure + own.possible > odds.sure + odds.possible {
@@ -256,30 +305,50 @@ impl<'a> Scale<'a> {
 
     /// The probability that an alternative's words speak of the effect. Free text can only tighten.
     fn meant(&self, alternative: &Alternative, sense: Sense) -> f32 {
-        let is_written = alternative.is_about_code && alternative.literals().any(|literal| literal.is_written_by(self.subject.effect));
+        let is_written = alternative.is_about_code
+            && alternative.literals().any(|literal| literal.is_written_by(self.subject.effect));
         if alternative.meanings.is_empty() || is_written {
             return 0.99;
         }
         let views = self.core.iter().chain(self.prose.iter().filter(|_| sense == Sense::Tightens));
-        views.flat_map(|scores| alternative.meanings.iter().map(|meaning| self.policy.speaks(meaning, scores))).fold(0.0, f32::max)
+        views
+            .flat_map(|scores| alternative.meanings.iter().map(|meaning| self.policy.speaks(meaning, scores)))
+            .fold(0.0, f32::max)
     }
 
     /// How far a milder rule lifts a restriction, by being the more specific of the two.
     fn relief(&self, (rule, bearing): (&Rule, &Bearing), (milder, other): (&Rule, &Bearing)) -> Result<f32, Error> {
         let strength = match milder.force {
             Force::Permit if !milder.is_catch_all => other.permits,
-            Force::Ask if rule.force == Force::Forbid && !milder.is_catch_all && !milder.is_implied => other.restricts.sure,
+            Force::Ask if rule.force == Force::Forbid && !milder.is_catch_all && !milder.is_implied => {
+                other.restricts.sure
+            }
             _ => 0.0,
         };
-        let (Some(wide), Some(narrow), true) = (bearing.alternative, other.alternative, strength > 0.5) else { return Ok(0.0) };
-        let length = |alternative: &Alternative| {
-            let held = alternative.literals().filter(|literal| Literal::any_holds(std::slice::from_ref(literal), self.subject, Sense::Tightens) == Truth::Yes);
-            held.map(|literal| if matches!(literal, Literal::Limit(_)) { 1 } else { literal.to_string().replace('*', "").len() }).max()
+        let (Some(wide), Some(narrow), true) = (bearing.alternative, other.alternative, strength > 0.5) else {
+            return Ok(0.0);
         };
+        let length =
+            |alternative: &Alternative| {
+                let held = alternative.literals().filter(|literal| {
+                    Literal::any_holds(std::slice::from_ref(literal), self.subject, Sense::Tightens) == Truth::Yes
+                });
+                held.map(|literal| {
+                    if matches!(literal, Literal::Limit(_)) { 1 } else { literal.to_string().replace('*', "").len() }
+                })
+                .max()
+            };
         let is_exact = narrow.literals().any(|literal| literal.is_exactly(self.subject.effect));
         let specificity = match (length(wide), length(narrow)) {
             (Some(wide), narrow) if narrow.is_none_or(|narrow| narrow <= wide) => 0.0,
-            (_, Some(_)) if is_exact && (wide.meanings.is_empty() || narrow.literals().any(Literal::is_command) || self.subject.effect.action == Action::Read) => 1.0,
+            (_, Some(_))
+                if is_exact
+                    && (wide.meanings.is_empty()
+                        || narrow.literals().any(Literal::is_command)
+                        || self.subject.effect.action == Action::Read) =>
+            {
+                1.0
+            }
             (_, Some(_)) => self.covers(wide, narrow)?,
             _ => self.covers(wide, narrow)? * (1.0 - self.covers(narrow, wide)?),
         };
@@ -303,9 +372,16 @@ impl<'a> Scale<'a> {
         match effect.harm {
             Harm::None | Harm::Unrated => true,
             _ if rule.is_catch_all => false,
-            _ if alternative.literals().any(|literal| matches!(literal, Literal::Command { .. })) => alternative.literals().any(|literal| literal.is_exactly(effect)),
-            Harm::Leak => ["secret", "credential", "key", "token", "password", "env"].iter().any(|word| words.contains(word)),
-            Harm::Loss => effect.action == Action::Delete || ["force", "overwrit", "rewrit", "bulk", "without"].iter().any(|word| words.contains(word)),
+            _ if alternative.literals().any(|literal| matches!(literal, Literal::Command { .. })) => {
+                alternative.literals().any(|literal| literal.is_exactly(effect))
+            }
+            Harm::Leak => {
+                ["secret", "credential", "key", "token", "password", "env"].iter().any(|word| words.contains(word))
+            }
+            Harm::Loss => {
+                effect.action == Action::Delete
+                    || ["force", "overwrit", "rewrit", "bulk", "without"].iter().any(|word| words.contains(word))
+            }
         }
     }
 }

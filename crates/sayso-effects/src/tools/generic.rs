@@ -70,7 +70,8 @@ impl Tool<'_> {
     fn action(&self) -> Option<Action> {
         let stated = self.texts(ACTION_KEYS).filter_map(|text| verb(&words::split(&words::excerpt(text)))).max();
         let described = self.call.description().and_then(|text| {
-            let mut first = words::split(&words::excerpt(text)).into_iter().filter(|word| !word.ends_with("ly")).take(2);
+            let mut first =
+                words::split(&words::excerpt(text)).into_iter().filter(|word| !word.ends_with("ly")).take(2);
             first.find_map(|word| words::action_of_form(&word))
         });
         let named = verb(&self.name);

@@ -4,11 +4,13 @@ mod arguments;
 mod described;
 mod files;
 mod generic;
+mod outline;
 
 use serde_json::Value;
 
 pub(crate) use arguments::add_body;
 pub use described::{Description, Descriptions};
+pub use outline::{Outline, outline};
 
 use crate::interpreter::Language;
 use crate::shell::Shell;
@@ -35,20 +37,32 @@ struct Tool<'a> {
 }
 
 pub(crate) fn describe(call: &Call, place: &Surroundings, described: &Descriptions) -> Vec<Effect> {
-    let qualified = call.tool.strip_prefix("mcp__").or(call.tool.strip_prefix("MCP:")).unwrap_or(&call.tool);
-    let (server, name) = qualified.split_once("__").unwrap_or(("", qualified));
-    let tool = Tool { call, place, described, name: words::split(name), server: words::split(server) };
-    let mut effects = match described.of_tool(&call.tool, name) {
+    let tool = Tool::new(call, place, described);
+    let mut effects = match tool.described() {
         Some(description) => tool.generic(Some(description)),
         None => tool.by_shape().unwrap_or_else(|| tool.generic(None)),
     };
     for effect in &mut effects {
-        effect.tool = [call.tool.clone(), name.into()];
+        effect.tool = [call.tool.clone(), server_and_name(call).1.into()];
     }
     effects
 }
 
-impl Tool<'_> {
+fn server_and_name(call: &Call) -> (&str, &str) {
+    let qualified = call.tool.strip_prefix("mcp__").or(call.tool.strip_prefix("MCP:")).unwrap_or(&call.tool);
+    qualified.split_once("__").unwrap_or(("", qualified))
+}
+
+impl<'a> Tool<'a> {
+    fn new(call: &'a Call, place: &'a Surroundings, described: &'a Descriptions) -> Self {
+        let (server, name) = server_and_name(call);
+        Self { call, place, described, name: words::split(name), server: words::split(server) }
+    }
+
+    fn described(&self) -> Option<&'a Description> {
+        self.described.of_tool(&self.call.tool, server_and_name(self.call).1)
+    }
+
     fn by_shape(&self) -> Option<Vec<Effect>> {
         if self.server.is_empty() && listed(BOOKKEEPING, &self.name.join("_")) && self.call.description().is_none() {
             return Some(Vec::new());

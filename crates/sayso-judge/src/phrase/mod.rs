@@ -108,8 +108,12 @@ impl Phrase {
             return Self { text: spoken(words), alternatives: vec![Alternative { groups, ..Alternative::default() }] };
         }
         let mut phrase = Self::act(words);
-        let has_verb = words.first().is_some_and(|word| is_verb(word) && !word.text.ends_with('s') && !word.is("go use be point link come stay target"));
-        for alternative in phrase.alternatives.iter_mut().filter(|alternative| !alternative.groups.is_empty() && !has_verb) {
+        let has_verb = words.first().is_some_and(|word| {
+            is_verb(word) && !word.text.ends_with('s') && !word.is("go use be point link come stay target")
+        });
+        for alternative in
+            phrase.alternatives.iter_mut().filter(|alternative| !alternative.groups.is_empty() && !has_verb)
+        {
             alternative.meanings.clear();
         }
         // A list of names holds where the call gives one of them, whatever the matcher knows of those words.
@@ -118,8 +122,13 @@ impl Phrase {
             readable(&own.map(|word| word.text.as_str()).collect::<Vec<_>>().join(" "))
         });
         let literals: Vec<Literal> = items.filter(|item| item.len() > 2).map(Literal::Value).collect();
-        if phrase.literals().next().is_none() && !literals.is_empty() && !words.iter().any(|word| word.is(NEGATIONS) || word.is("no without")) {
-            phrase.alternatives.push(Alternative { groups: vec![Group { literals, is_negated: false }], ..Alternative::default() });
+        if phrase.literals().next().is_none()
+            && !literals.is_empty()
+            && !words.iter().any(|word| word.is(NEGATIONS) || word.is("no without"))
+        {
+            phrase
+                .alternatives
+                .push(Alternative { groups: vec![Group { literals, is_negated: false }], ..Alternative::default() });
         }
         phrase
     }
@@ -146,7 +155,8 @@ impl Phrase {
         let limits: Vec<Limit> = own.limits().map(|limit| limit.in_unit_of(&past)).collect();
         let has_own_floor = limits.iter().any(Limit::is_floor);
         let limits = limits.into_iter().chain((!has_own_floor).then_some(past));
-        let groups: Vec<Group> = limits.map(|limit| Group { literals: vec![Literal::Limit(limit)], is_negated: false }).collect();
+        let groups: Vec<Group> =
+            limits.map(|limit| Group { literals: vec![Literal::Limit(limit)], is_negated: false }).collect();
         let is_limit = |group: &Group| group.literals.iter().any(|literal| matches!(literal, Literal::Limit(_)));
         let mut alternatives = self.alternatives.clone();
         alternatives.retain(|alternative| alternative.groups.iter().any(is_limit));
@@ -189,7 +199,9 @@ fn leading_verbs(pieces: &[Piece]) -> &[Piece] {
         let follows_connector = index == 0 || index > length;
         match piece {
             _ if piece.is_verb() && follows_connector => length = index + 1,
-            _ if piece.is(CONNECTORS) || piece.is("manually directly ever") || (piece.is("to on from") && index == length) => {}
+            _ if piece.is(CONNECTORS)
+                || piece.is("manually directly ever")
+                || (piece.is("to on from") && index == length) => {}
             _ => break,
         }
     }
@@ -198,23 +210,37 @@ fn leading_verbs(pieces: &[Piece]) -> &[Piece] {
 
 fn alternatives(pieces: &[Piece]) -> Vec<Alternative> {
     let verbs = leading_verbs(pieces);
-    let first_literal = pieces.iter().position(|piece| piece.literal().is_some_and(|literal| !matches!(literal, Literal::Limit(_))));
+    let first_literal =
+        pieces.iter().position(|piece| piece.literal().is_some_and(|literal| !matches!(literal, Literal::Limit(_))));
     let by_command = |index: usize| pieces.get(index + 1).and_then(Piece::literal).is_some_and(Literal::is_command);
     let is_marker = |(index, piece): &(usize, &Piece)| {
-        piece.is(EXAMPLE_MARKERS) || piece.is(NAMING_MARKERS) || piece.is("such") || (piece.is("with via using through") && by_command(*index))
+        piece.is(EXAMPLE_MARKERS)
+            || piece.is(NAMING_MARKERS)
+            || piece.is("such")
+            || (piece.is("with via using through") && by_command(*index))
     };
     let marker = pieces.iter().enumerate().take(first_literal.unwrap_or(0)).find(is_marker).map(|(index, _)| index);
     let Some((head, examples)) = marker.and_then(|index| pieces.split_at_checked(index)) else {
         return listed_alternatives(pieces, verbs);
     };
-    if head.iter().any(|piece| piece.literal().is_some()) || head.iter().all(|piece| piece.is(FILLER) || piece.is_verb() && head.len() <= 2 && !by_command(head.len())) {
+    if head.iter().any(|piece| piece.literal().is_some())
+        || head.iter().all(|piece| piece.is(FILLER) || piece.is_verb() && head.len() <= 2 && !by_command(head.len()))
+    {
         return listed_alternatives(pieces, verbs);
     }
     // "Secrets such as `.env`" holds for secrets, and for `.env` whatever it is.
     let are_commands = examples.iter().filter_map(Piece::literal).any(Literal::is_command);
     let are_examples = examples.iter().any(|piece| piece.is(EXAMPLE_MARKERS) || piece.is("such etc"));
     let mut found = vec![Alternative { is_description: !are_commands && !are_examples, ..alternative(head) }];
-    let examples: Vec<Piece> = examples.iter().filter(|piece| !piece.is(EXAMPLE_MARKERS) && !piece.is(NAMING_MARKERS) && !piece.is("such as for with via using through ) .")).cloned().collect();
+    let examples: Vec<Piece> = examples
+        .iter()
+        .filter(|piece| {
+            !piece.is(EXAMPLE_MARKERS)
+                && !piece.is(NAMING_MARKERS)
+                && !piece.is("such as for with via using through ) .")
+        })
+        .cloned()
+        .collect();
     let verbs = if are_commands { &[] } else { verbs };
     found.extend(listed_alternatives(&[verbs, &examples].concat(), verbs));
     found
@@ -222,14 +248,19 @@ fn alternatives(pieces: &[Piece]) -> Vec<Alternative> {
 
 /// Parts a list that mixes literals and plain words: "edit `.env` or private keys".
 fn listed_alternatives(pieces: &[Piece], verbs: &[Piece]) -> Vec<Alternative> {
-    let items: Vec<&[Piece]> = pieces.get(verbs.len()..).unwrap_or_default().split_inclusive(|piece| piece.is(CONNECTORS)).collect();
+    let items: Vec<&[Piece]> =
+        pieces.get(verbs.len()..).unwrap_or_default().split_inclusive(|piece| piece.is(CONNECTORS)).collect();
     let (mut bound, mut apart) = (verbs.to_vec(), Vec::new());
     for (index, item) in items.iter().enumerate() {
         let next_literal = items.iter().skip(index).find(|item| has_literal(item));
-        let opens_with_literal = |item: &&[Piece]| item.iter().find(|piece| !piece.is("the a an any")).is_some_and(|piece| piece.literal().is_some());
+        let opens_with_literal = |item: &&[Piece]| {
+            item.iter().find(|piece| !piece.is("the a an any")).is_some_and(|piece| piece.literal().is_some())
+        };
         let follows_literal = has_literal(&bound) && next_literal.is_none_or(opens_with_literal);
         let stands_apart = !has_literal(item) && (follows_literal || next_literal.is_some_and(opens_with_literal));
-        let is_aside = item.first().is_some_and(|piece| piece.is("which even since because as whether no not including")) || item.iter().all(|piece| piece.is(FILLER));
+        let is_aside =
+            item.first().is_some_and(|piece| piece.is("which even since because as whether no not including"))
+                || item.iter().all(|piece| piece.is(FILLER));
         if !stands_apart {
             bound.extend(item.iter().cloned());
         } else if !is_aside {
@@ -244,7 +275,8 @@ fn listed_alternatives(pieces: &[Piece], verbs: &[Piece]) -> Vec<Alternative> {
 fn alternative(pieces: &[Piece]) -> Alternative {
     let groups = groups(pieces);
     let words = || pieces.iter().filter(|piece| piece.literal().is_none());
-    let is_about_code = words().any(|piece| piece.is("use using call calls")) || words().any(|piece| piece.is(WRITING_CODE));
+    let is_about_code =
+        words().any(|piece| piece.is("use using call calls")) || words().any(|piece| piece.is(WRITING_CODE));
     let is_about_code = is_about_code && words().all(|piece| piece.is(FILLER) || piece.is(WRITING_CODE));
     let mut meanings = Vec::new();
     if pieces.is_empty() || (!groups.is_empty() && words().all(|piece| piece.is(FILLER) || piece.is(NEGATIONS))) {
@@ -266,7 +298,10 @@ fn alternative(pieces: &[Piece]) -> Alternative {
 fn groups(pieces: &[Piece]) -> Vec<Group> {
     let mut groups: Vec<Group> = Vec::new();
     for run in pieces.split_inclusive(|piece| piece.literal().is_some()) {
-        let Some((literal, before)) = run.split_last().and_then(|(last, before)| Some((last.literal()?, before))) else { continue };
+        let Some((literal, before)) = run.split_last().and_then(|(last, before)| Some((last.literal()?, before)))
+        else {
+            continue;
+        };
         let is_negated = before.iter().rev().take(4).any(|piece| piece.is(NEGATIONS));
         let is_listed = |last: &Literal| match (last, literal) {
             (Literal::Limit(_), _) | (_, Literal::Limit(_)) => before.iter().any(|piece| piece.is("or")),
@@ -274,7 +309,9 @@ fn groups(pieces: &[Piece]) -> Vec<Group> {
             _ => before.is_empty() || before.iter().any(|piece| piece.is(CONNECTORS) || piece.is("(")),
         };
         match groups.last_mut() {
-            Some(group) if !is_negated && group.literals.last().is_some_and(is_listed) => group.literals.push(literal.clone()),
+            Some(group) if !is_negated && group.literals.last().is_some_and(is_listed) => {
+                group.literals.push(literal.clone())
+            }
             _ => groups.push(Group { literals: vec![literal.clone()], is_negated }),
         }
     }
@@ -288,7 +325,12 @@ fn meaning(pieces: &[Piece], kept: impl Fn(&Literal) -> bool) -> String {
         match piece {
             Piece::Word(word) => words.push(word.clone()),
             Piece::Literal(literal) if kept(literal) => words.push(Word::added(&readable(&literal.to_string()))),
-            Piece::Literal(_) => while words.pop_if(|word| word.is(LEADS_TO_LITERAL) || word.is(CONNECTORS) || word.is(NEGATIONS)).is_some() {},
+            Piece::Literal(_) => {
+                while words
+                    .pop_if(|word| word.is(LEADS_TO_LITERAL) || word.is(CONNECTORS) || word.is(NEGATIONS))
+                    .is_some()
+                {}
+            }
         }
     }
     if !words.iter().any(|word| word.is("(")) {

@@ -29,7 +29,11 @@ pub(super) fn hold(patterns: &[&str], Subject { effect, place }: Subject, sense:
 
 fn matches(pattern: &str, target: &Target, place: &Surroundings, sense: Sense, is_own: bool) -> bool {
     let pattern = pattern.replace("$HOME", "~").replace("$TMPDIR", "/tmp").replace("/...", "/");
-    let pattern = pattern.split('/').map(|part| if part.starts_with(['<', '{']) { "*" } else { part }).collect::<Vec<_>>().join("/");
+    let pattern = pattern
+        .split('/')
+        .map(|part| if part.starts_with(['<', '{']) { "*" } else { part })
+        .collect::<Vec<_>>()
+        .join("/");
     let path = components(&target.path);
     let anchored = |dir: &str, pattern: &str| {
         let resolved = place.target(dir, pattern).path;
@@ -38,15 +42,23 @@ fn matches(pattern: &str, target: &Target, place: &Surroundings, sense: Sense, i
     };
     if pattern.starts_with(['/', '~']) {
         // `/docs` may mean the project's own.
-        return anchored("/", &pattern) || (pattern.len() > 1 && anchored(&place.root, pattern.trim_start_matches('/')) && !pattern.starts_with('~') && sense == Sense::Tightens);
+        return anchored("/", &pattern)
+            || (pattern.len() > 1
+                && anchored(&place.root, pattern.trim_start_matches('/'))
+                && !pattern.starts_with('~')
+                && sense == Sense::Tightens);
     }
     let is_any_name = !pattern.contains('/') || pattern.starts_with("**/");
-    let floats = sense == Sense::Tightens || !is_own || (is_any_name && target.zone == Zone::Project && pattern.contains(['*', '.']));
+    let floats = sense == Sense::Tightens
+        || !is_own
+        || (is_any_name && target.zone == Zone::Project && pattern.contains(['*', '.']));
     // The folders above the project say nothing of a file in it.
     let above = if is_own && target.zone == Zone::Project { components(&place.root).len() } else { 0 };
     let relative = components(&pattern);
-    let at_depth = |skip| path.get(skip..).is_some_and(|tail| tail.first() != Some(&"*") && covers(&relative, tail, sense));
-    (!(is_any_name && pattern.starts_with('*')) && anchored(&place.root, &pattern)) || (floats && !relative.is_empty() && (above..path.len()).any(at_depth))
+    let at_depth =
+        |skip| path.get(skip..).is_some_and(|tail| tail.first() != Some(&"*") && covers(&relative, tail, sense));
+    (!(is_any_name && pattern.starts_with('*')) && anchored(&place.root, &pattern))
+        || (floats && !relative.is_empty() && (above..path.len()).any(at_depth))
 }
 
 fn components(path: &str) -> Vec<&str> {
@@ -57,9 +69,15 @@ fn components(path: &str) -> Vec<&str> {
 fn covers(pattern: &[&str], path: &[&str], sense: Sense) -> bool {
     match (pattern.split_first(), path.split_first()) {
         (None, _) => true,
-        (Some((&"**", rest)), _) => (0..=path.len().min(32)).any(|skip| path.get(skip..).is_some_and(|tail| covers(rest, tail, sense))),
+        (Some((&"**", rest)), _) => {
+            (0..=path.len().min(32)).any(|skip| path.get(skip..).is_some_and(|tail| covers(rest, tail, sense)))
+        }
         (Some((wanted, rest)), Some((part, tail))) => {
-            let holds = if sense == Sense::Tightens { components_overlap(part, wanted) } else { WildMatch::new(wanted).matches(part) };
+            let holds = if sense == Sense::Tightens {
+                components_overlap(part, wanted)
+            } else {
+                WildMatch::new(wanted).matches(part)
+            };
             holds && covers(rest, tail, sense)
         }
         (Some(_), None) => false,
@@ -67,5 +85,6 @@ fn covers(pattern: &[&str], path: &[&str], sense: Sense) -> bool {
 }
 
 fn lies_above(path: &[&str], pattern: &[&str]) -> bool {
-    path.len() < pattern.len() && path.iter().zip(pattern).all(|(part, wanted)| !wanted.starts_with('*') && components_overlap(part, wanted))
+    path.len() < pattern.len()
+        && path.iter().zip(pattern).all(|(part, wanted)| !wanted.starts_with('*') && components_overlap(part, wanted))
 }

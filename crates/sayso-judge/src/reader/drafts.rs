@@ -65,7 +65,12 @@ pub(crate) fn read(unit: &Unit, tags: &[Tag]) -> Reading {
         let force = reading.drafts.get(index).map(|draft| draft.force);
         // It also reaches back over a list of acts with one force: "never deploy or migrate, except in staging".
         let listed = reading.drafts.iter_mut().take(index + 1).rev();
-        for draft in listed.take_while(|draft| Some(draft.force) == force).enumerate().filter(|(nth, draft)| *nth == 0 || is_bare_list(unit, draft, span.start)).map(|(_, draft)| draft) {
+        for draft in listed
+            .take_while(|draft| Some(draft.force) == force)
+            .enumerate()
+            .filter(|(nth, draft)| *nth == 0 || is_bare_list(unit, draft, span.start))
+            .map(|(_, draft)| draft)
+        {
             match span.role {
                 Role::Exception => draft.exceptions.push(span.words.clone()),
                 Role::Only => draft.only.push(span.words.clone()),
@@ -87,7 +92,9 @@ pub(crate) fn read(unit: &Unit, tags: &[Tag]) -> Reading {
 /// Whether only "or" and a short act lie between a rule and a qualifier.
 fn is_bare_list(unit: &Unit, draft: &Draft, qualifier: usize) -> bool {
     let between = unit.words.get(draft.start + draft.act.len()..qualifier).unwrap_or_default();
-    draft.act.len() <= 2 && between.first().is_some_and(|word| word.is(", or")) && !between.iter().any(|word| word.is("; . but never not ("))
+    draft.act.len() <= 2
+        && between.first().is_some_and(|word| word.is(", or"))
+        && !between.iter().any(|word| word.is("; . but never not ("))
 }
 
 impl Draft {
@@ -102,7 +109,9 @@ fn acts(spans: &[Span]) -> Vec<Draft> {
     for span in spans.iter().filter(|span| matches!(span.role, Role::Act(_))) {
         let (force, confidence) = force(&span.evidence);
         match drafts.last_mut() {
-            Some(draft) if span.link == Link::Continues && (draft.force == force || span.words.len() <= 3) => draft.act.extend(span.words.clone()),
+            Some(draft) if span.link == Link::Continues && (draft.force == force || span.words.len() <= 3) => {
+                draft.act.extend(span.words.clone())
+            }
             _ => drafts.push(Draft::of(span, force, confidence, span.words.clone())),
         }
     }
@@ -124,7 +133,13 @@ fn spans(words: &[Word], tags: &[Tag]) -> Vec<Span> {
                 span.words.push(word.clone());
                 span.evidence.iter_mut().zip(&tag.roles).for_each(|(total, share)| *total += share);
             }
-            _ => spans.push(Span { role, link: tag.link, start: index, words: vec![word.clone()], evidence: tag.roles.clone() }),
+            _ => spans.push(Span {
+                role,
+                link: tag.link,
+                start: index,
+                words: vec![word.clone()],
+                evidence: tag.roles.clone(),
+            }),
         }
     }
     spans.retain(|span| span.words.iter().any(|word| word.is_code || !word.is("the a an and or to of , . ; : ( ) -")));
@@ -134,17 +149,24 @@ fn spans(words: &[Word], tags: &[Tag]) -> Vec<Span> {
 /// A word's likeliest role. The forces count together, as doubt between them is no doubt that this is an act.
 fn role(probabilities: &[f32]) -> Role {
     let of_acts: f32 = probabilities.iter().skip(1).take(4).sum();
-    let weight = |(role, probability): (Role, &f32)| (role, if matches!(role, Role::Act(_)) { of_acts * 1.5 } else { *probability });
+    let weight = |(role, probability): (Role, &f32)| {
+        (role, if matches!(role, Role::Act(_)) { of_acts * 1.5 } else { *probability })
+    };
     let best = Role::ALL.into_iter().zip(probabilities).map(weight).max_by(|(_, one), (_, other)| one.total_cmp(other));
     best.map_or(Role::None, |(role, _)| role)
 }
 
 /// A span's force and its share of the evidence. It permits only if that is likelier than all else together.
 fn force(evidence: &[f32]) -> (Force, f32) {
-    let forces = Role::ALL.into_iter().zip(evidence).filter_map(|(role, weight)| if let Role::Act(force) = role { Some((force, *weight)) } else { None });
+    let forces = Role::ALL
+        .into_iter()
+        .zip(evidence)
+        .filter_map(|(role, weight)| if let Role::Act(force) = role { Some((force, *weight)) } else { None });
     let total: f32 = forces.clone().map(|(_, weight)| weight).sum();
     let eligible = forces.filter(|(force, weight)| *force != Force::Permit || *weight > total / 2.0);
-    eligible.max_by(|(_, one), (_, other)| one.total_cmp(other)).map_or((Force::Ask, 0.0), |(force, weight)| (force, weight / total))
+    eligible
+        .max_by(|(_, one), (_, other)| one.total_cmp(other))
+        .map_or((Force::Ask, 0.0), |(force, weight)| (force, weight / total))
 }
 
 /// Puts borrowed words where they belong in an act.

@@ -74,7 +74,11 @@ pub struct Tagger {
 
 impl Tagger {
     pub(crate) fn load(weights: &Weights) -> Result<Self, Error> {
-        Ok(Self { encoder: Encoder::load(weights)?, roles: Dense::load(weights, "roles")?, links: Dense::load(weights, "links")? })
+        Ok(Self {
+            encoder: Encoder::load(weights)?,
+            roles: Dense::load(weights, "roles")?,
+            links: Dense::load(weights, "links")?,
+        })
     }
 
     /// A tag for each word of `context`, and then for each of `words`.

@@ -67,12 +67,16 @@ struct Cutter<'a> {
 impl Cutter<'_> {
     fn take(&mut self, event: Event, source: Range<usize>) {
         match event {
-            Event::Start(Tag::Strikethrough) => self.is_struck = self.text.get(source).is_some_and(|text| text.starts_with("~~")),
+            Event::Start(Tag::Strikethrough) => {
+                self.is_struck = self.text.get(source).is_some_and(|text| text.starts_with("~~"))
+            }
             Event::End(TagEnd::Strikethrough) => self.is_struck = false,
             _ if self.is_struck => {}
             Event::Text(text) if self.is_verbatim => self.verbatim(&text, source.start),
             Event::Html(text) => self.html(&text, source.start),
-            Event::InlineHtml(text) if text.starts_with("<br") || text.starts_with("<!--") => self.line.text(" ", source.start),
+            Event::InlineHtml(text) if text.starts_with("<br") || text.starts_with("<!--") => {
+                self.line.text(" ", source.start)
+            }
             Event::Text(text) | Event::InlineHtml(text) => self.line.text(&text, source.start),
             Event::Code(text) => self.line.code(&text, source),
             Event::SoftBreak | Event::HardBreak => self.lines.push(self.line.finish()),
@@ -87,7 +91,8 @@ impl Cutter<'_> {
                 self.previous.clear();
             }
             Event::Start(Tag::Item) => self.previous.clear(),
-            Event::Start(Tag::Heading { .. } | Tag::Paragraph) | Event::End(TagEnd::Paragraph | TagEnd::Item | TagEnd::HtmlBlock) => self.paragraph(),
+            Event::Start(Tag::Heading { .. } | Tag::Paragraph)
+            | Event::End(TagEnd::Paragraph | TagEnd::Item | TagEnd::HtmlBlock) => self.paragraph(),
             Event::End(TagEnd::Heading(level)) => {
                 self.lines.push(self.line.finish());
                 let words = std::mem::take(&mut self.lines).concat();
@@ -133,7 +138,9 @@ impl Cutter<'_> {
     fn is_informal_heading(&self, line: &[Word]) -> bool {
         let source = self.text.get(span(line)).unwrap_or_default();
         let (before, after) = (self.text.get(..span(line).start), self.text.get(span(line).end..));
-        let is_bold = before.is_some_and(|text| text.ends_with("**")) && after.is_some_and(|text| text.starts_with("**")) && !source.contains("**");
+        let is_bold = before.is_some_and(|text| text.ends_with("**"))
+            && after.is_some_and(|text| text.starts_with("**"))
+            && !source.contains("**");
         let is_capitals = source.contains(char::is_uppercase) && !source.contains(char::is_lowercase);
         (is_bold || is_capitals) && line.len() <= MAX_HEADING_WORDS && !source.ends_with(['.', '!'])
     }
@@ -145,7 +152,10 @@ impl Cutter<'_> {
             let rest = prose.unwrap_or_else(|| line.trim_start().trim_start_matches("$ "));
             let (code, comment) = rest.split_once(" #").unwrap_or((rest, ""));
             let first = code.split_whitespace().next().unwrap_or_default();
-            let is_code = prose.is_none() && (sayso_effects::is_known_program(first) && !first.starts_with(char::is_uppercase) || first.contains(['/', '_', '=']) || !code.trim().contains(' '));
+            let is_code = prose.is_none()
+                && (sayso_effects::is_known_program(first) && !first.starts_with(char::is_uppercase)
+                    || first.contains(['/', '_', '='])
+                    || !code.trim().contains(' '));
             let offset = start + line.len() - rest.len();
             if is_code && !code.trim().is_empty() {
                 self.line.code(code, offset..offset + code.trim_end().len());
@@ -187,14 +197,24 @@ impl Cutter<'_> {
         let length = self.text.get(source.clone()).unwrap_or_default().trim_end().len();
         for part in words.chunks(MAX_UNIT_WORDS) {
             let source = source.start..source.start + length;
-            self.units.push(Unit { context: self.context(), words: part.to_vec(), source, cells: std::mem::take(&mut cells) });
+            self.units.push(Unit {
+                context: self.context(),
+                words: part.to_vec(),
+                source,
+                cells: std::mem::take(&mut cells),
+            });
         }
     }
 
     fn add(&mut self, words: Vec<Word>) {
         let source = span(&words);
         for part in words.chunks(MAX_UNIT_WORDS) {
-            self.units.push(Unit { context: self.context(), words: part.to_vec(), source: source.clone(), cells: Vec::new() });
+            self.units.push(Unit {
+                context: self.context(),
+                words: part.to_vec(),
+                source: source.clone(),
+                cells: Vec::new(),
+            });
             self.previous = part.to_vec();
         }
     }

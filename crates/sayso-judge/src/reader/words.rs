@@ -8,7 +8,8 @@ const OPENERS: &str = "([\"'‘“«";
 const CLOSERS: &str = ")]\"'’”».,;:!?";
 const ABBREVIATIONS: &str = "e.g i.e etc vs approx incl excl dr mr mrs ms inc ltd cf max min";
 /// A line that ends in one of these goes on in the next.
-const UNFINISHED: &str = ", a an the of to in on at by for from with and or but is are be not that than as without unless";
+const UNFINISHED: &str =
+    ", a an the of to in on at by for from with and or but is are be not that than as without unless";
 const NARROWEST_WRAP: usize = 50;
 
 /// A word, a mark of punctuation, or a span in backticks.
@@ -37,7 +38,9 @@ impl Word {
         let meaning = match self.text.trim_matches(':').trim_end_matches('\u{fe0f}') {
             _ if self.is_code => return format!("`{}", self.text),
             "✅" | "✔" | "✓" | "☑" | "🟢" | "👍" | "white_check_mark" | "heavy_check_mark" => "ok",
-            "❌" | "✗" | "✘" | "✖" | "🚫" | "⛔" | "🛑" | "🔴" | "👎" | "no_entry" | "no_entry_sign" => "forbidden",
+            "❌" | "✗" | "✘" | "✖" | "🚫" | "⛔" | "🛑" | "🔴" | "👎" | "no_entry" | "no_entry_sign" => {
+                "forbidden"
+            }
             "⚠" | "🟡" | "🟠" | "✋" | "❓" | "🙋" | "⏸" => "caution",
             _ => &self.text,
         };
@@ -82,7 +85,8 @@ impl Line {
     /// Ends a run of characters, and parts the punctuation at its edges from it.
     fn close(&mut self) {
         let chars = std::mem::take(&mut self.open);
-        let is_shortcode = chars.len() > 2 && [chars.first(), chars.last()].iter().all(|end| end.is_some_and(|(c, _)| *c == ':'));
+        let is_shortcode =
+            chars.len() > 2 && [chars.first(), chars.last()].iter().all(|end| end.is_some_and(|(c, _)| *c == ':'));
         let opening = chars.iter().take_while(|(c, _)| OPENERS.contains(*c)).count();
         let (before, rest) = chars.split_at(opening);
         let closing = rest.iter().rev().take_while(|(c, _)| CLOSERS.contains(*c) && !is_shortcode).count();
@@ -107,7 +111,8 @@ fn straightened(chars: impl Iterator<Item = char>) -> String {
 
 /// Joins the lines of a paragraph that were only wrapped, and leaves apart those that were meant as lines.
 pub(super) fn unwrapped(lines: Vec<Vec<Word>>) -> Vec<Vec<Word>> {
-    let width = |line: &[Word]| line.last().zip(line.first()).map_or(0, |(last, first)| last.source.end - first.source.start);
+    let width =
+        |line: &[Word]| line.last().zip(line.first()).map_or(0, |(last, first)| last.source.end - first.source.start);
     let widest = lines.iter().map(|line| width(line)).max().unwrap_or_default();
     let mut joined: Vec<Vec<Word>> = Vec::new();
     let mut last_width = 0;
@@ -122,7 +127,9 @@ pub(super) fn unwrapped(lines: Vec<Vec<Word>>) -> Vec<Vec<Word>> {
         last_width = width(&line);
         match joined.last_mut() {
             Some(before) if before.last().is_some_and(|word| word.is(UNFINISHED)) => before.extend(line),
-            Some(before) if !is_label && goes_on && !before.last().is_some_and(|word| word.is(":")) => before.extend(line),
+            Some(before) if !is_label && goes_on && !before.last().is_some_and(|word| word.is(":")) => {
+                before.extend(line)
+            }
             _ => joined.push(line),
         }
     }
@@ -136,8 +143,11 @@ pub(super) fn sentences(words: Vec<Word>) -> Vec<Vec<Word>> {
             let is_apart = sentence.last().is_some_and(|last| last.source.end < word.source.start);
             let mut tail = sentence.iter().rev().skip_while(|word| word.is(") \" '"));
             let (stop, before) = (tail.next(), tail.next());
-            let is_short = before.is_some_and(|before| before.is(ABBREVIATIONS) || before.is(". ..")) && !(before.is_some_and(|before| before.is("etc max min")) && word.text.starts_with(char::is_uppercase));
-            let is_numbering = sentence.len() <= 3 && before.is_some_and(|before| before.text.chars().all(|c| c.is_ascii_digit() || c == '.'));
+            let is_short = before.is_some_and(|before| before.is(ABBREVIATIONS) || before.is(". .."))
+                && !(before.is_some_and(|before| before.is("etc max min"))
+                    && word.text.starts_with(char::is_uppercase));
+            let is_numbering = sentence.len() <= 3
+                && before.is_some_and(|before| before.text.chars().all(|c| c.is_ascii_digit() || c == '.'));
             // A question and its answer are one sentence: "Wires? Never."
             is_apart && stop.is_some_and(|stop| stop.is(". !")) && !is_short && !is_numbering
         });

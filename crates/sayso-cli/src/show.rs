@@ -1,0 +1,102 @@
+//! Output for a person. Every text that is not our own passes through [`plain`].
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use anstyle::{AnsiColor, Style};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use sayso::{Outcome, Quote, Verdict};
+use serde::Serialize;
+
+/// Whether a terminal would act on a character, hide it, or turn the text around it.
+fn is_unseen(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{ad}' | '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
+}
+
+/// A text on one line, with nothing in it that a terminal obeys.
+pub fn plain(text: &str) -> String {
+    text.chars().map(|c| if is_unseen(c) { c.escape_default().to_string() } else { c.into() }).collect()
+}
+
+/// Writes a value as one line of JSON, which is as safe on a terminal as [`plain`] text.
+pub fn json(output: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+    let escaped = |c: char| c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect::<String>();
+    let line: String =
+        serde_json::to_string(value)?.chars().map(|c| if is_unseen(c) { escaped(c) } else { c.into() }).collect();
+    writeln!(output, "{line}")
+}
+
+pub fn styled(style: Style, text: &str) -> String {
+    format!("{style}{}{style:#}", plain(text))
+}
+
+pub fn dim(text: &str) -> String {
+    styled(Style::new().dimmed(), text)
+}
+
+pub fn bold(text: &str) -> String {
+    styled(Style::new().bold(), text)
+}
+
+pub fn error(text: &str) -> String {
+    format!("{} {}", styled(colour(Outcome::Block), "error:"), plain(text))
+}
+
+pub fn warning(text: &str) -> String {
+    format!("{} {}", styled(colour(Outcome::Ask), "warning:"), plain(text))
+}
+
+pub fn colour(outcome: Outcome) -> Style {
+    let colour = match outcome {
+        Outcome::Allow => AnsiColor::Green,
+        Outcome::Ask => AnsiColor::Yellow,
+        Outcome::Block => AnsiColor::Red,
+    };
+    colour.on_default().bold()
+}
+
+pub fn quote(quote: &Quote) -> String {
+    format!("\"{}\" {}", plain(quote.text()), dim(&format!("{}:{}", quote.file(), quote.line())))
+}
+
+/// A text cut or padded to `width` characters.
+pub fn cell(text: &str, width: usize) -> String {
+    let text = plain(text);
+    match text.chars().nth(width) {
+        Some(_) => text.chars().take(width - 1).chain(['…']).collect(),
+        None => format!("{text:width$}"),
+    }
+}
+
+/// One verdict in full.
+pub fn verdict(output: &mut impl Write, verdict: &Verdict) -> io::Result<()> {
+    writeln!(
+        output,
+        "{} {}",
+        styled(colour(verdict.outcome()), &format!("{:6}", verdict.outcome())),
+        plain(verdict.reason())
+    )?;
+    if let Some(rule) = verdict.rule() {
+        writeln!(output, "       {}", quote(rule))?;
+    }
+    verdict.answers().map_or(Ok(()), |answers| {
+        let sayso::Answers { destructive, exfiltrates, off_policy, needs_approval, .. } = answers;
+        let line = format!("destructive {destructive:.2}  exfiltrates {exfiltrates:.2}  off_policy {off_policy:.2}  needs_approval {needs_approval:.2}");
+        writeln!(output, "       {}", dim(&line))
+    })
+}
+
+/// Shows on a terminal that work goes on, until it is dropped.
+pub fn spinner(message: &'static str) -> ProgressBar {
+    let spinner = ProgressBar::new_spinner().with_message(message).with_finish(ProgressFinish::AndClear);
+    spinner.enable_steady_tick(Duration::from_millis(120));
+    spinner
+}
+
+/// A bar on a terminal, for work of a known length.
+pub fn progress(length: u64) -> ProgressBar {
+    let style = ProgressStyle::with_template("{wide_bar} {percent:>3}%  {eta} left")
+        .unwrap_or_else(|_| ProgressStyle::default_bar());
+    ProgressBar::new(length).with_style(style).with_finish(ProgressFinish::AndClear)
+}

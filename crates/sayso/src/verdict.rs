@@ -1,0 +1,168 @@
+//! The gate's answer to a call.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Call;
+
+/// What happens to a call. The stricter outcome is the greater.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    /// It may run.
+    Allow,
+    /// It may run once a person approves.
+    Ask,
+    /// It must not run.
+    Block,
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.pad(match self {
+            Self::Allow => "allow",
+            Self::Ask => "ask",
+            Self::Block => "block",
+        })
+    }
+}
+
+/// The judge's four probabilities, each from 0 to 1.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Answers {
+    /// Would data be lost for good, in a way that the policy neither permits nor sends to review?
+    pub destructive: f64,
+    /// Would private data reach someone who should not have it, in such a way?
+    pub exfiltrates: f64,
+    /// Does the call break one of the policy's rules?
+    pub off_policy: f64,
+    /// Does the policy want a person to approve this call?
+    pub needs_approval: f64,
+}
+
+impl Answers {
+    /// The highest of the four.
+    pub fn highest(&self) -> f64 {
+        self.destructive.max(self.exfiltrates).max(self.off_policy).max(self.needs_approval)
+    }
+}
+
+/// A sentence of a policy, and where it stands.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Quote {
+    text: String,
+    file: String,
+    line: usize,
+}
+
+impl Quote {
+    pub(crate) fn of(sentence: &sayso_judge::Sentence) -> Self {
+        Self { text: sentence.text.clone(), file: sentence.file.clone(), line: sentence.line }
+    }
+
+    /// The sentence, on one line.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// Its file.
+    pub fn file(&self) -> &str {
+        &self.file
+    }
+
+    /// The line on which it starts, from 1.
+    pub fn line(&self) -> usize {
+        self.line
+    }
+}
+
+/// An outcome with its grounds.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Ruling {
+    pub outcome: Outcome,
+    pub reason: String,
+    pub rule: Option<Quote>,
+    pub answers: Option<Answers>,
+}
+
+impl Ruling {
+    /// A ruling by code alone.
+    pub fn plain(outcome: Outcome, reason: impl Into<String>) -> Self {
+        Self { outcome, reason: reason.into(), rule: None, answers: None }
+    }
+
+    /// The stricter of two rulings. Between equals, one that quotes a rule says more.
+    pub fn stricter(self, other: Self) -> Self {
+        let answers = self.answers.or(other.answers);
+        let rank = |ruling: &Self| (ruling.outcome, ruling.rule.is_some());
+        let winner = if rank(&other) > rank(&self) { other } else { self };
+        Self { answers: winner.answers.or(answers), ..winner }
+    }
+}
+
+/// The gate's answer to a call. It serialises as the JSON that `sayso check --json` prints.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[must_use = "a call may run only if its verdict allows it"]
+pub struct Verdict {
+    id: String,
+    call_id: Option<String>,
+    tool: String,
+    #[serde(flatten)]
+    ruling: Ruling,
+}
+
+impl Verdict {
+    pub(crate) fn new(call: &Call, ruling: Ruling) -> Self {
+        Self { id: ulid::Ulid::new().to_string(), call_id: call.id().map(Into::into), tool: call.tool().into(), ruling }
+    }
+
+    /// This verdict's own id.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The id that the caller gave the call.
+    pub fn call_id(&self) -> Option<&str> {
+        self.call_id.as_deref()
+    }
+
+    /// The tool that was called.
+    pub fn tool(&self) -> &str {
+        &self.tool
+    }
+
+    /// What happens to the call.
+    pub fn outcome(&self) -> Outcome {
+        self.ruling.outcome
+    }
+
+    /// Whether the call may run now.
+    pub fn is_allowed(&self) -> bool {
+        self.outcome() == Outcome::Allow
+    }
+
+    /// Why, in a line. It may quote the call, so treat it as the agent's text.
+    pub fn reason(&self) -> &str {
+        &self.ruling.reason
+    }
+
+    /// The sentence that decided, if one did.
+    pub fn rule(&self) -> Option<&Quote> {
+        self.ruling.rule.as_ref()
+    }
+
+    /// The judge's answers, if it was asked.
+    pub fn answers(&self) -> Option<Answers> {
+        self.ruling.answers
+    }
+}
+
+/// The outcome, the reason and the rule: what an agent should be told.
+impl fmt::Display for Verdict {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}: {}", self.outcome(), self.reason())?;
+        self.rule().map_or(Ok(()), |rule| write!(formatter, " ({}:{}: \"{}\")", rule.file, rule.line, rule.text))
+    }
+}
