@@ -6,7 +6,7 @@ use crate::{Action, Effect, Harm, UNKNOWN, words};
 
 /// The host of a URL, or of a bare `user@host:port`.
 pub(crate) fn host(address: &str) -> Option<String> {
-    let rest = address.split_once("://").map_or(address, |(_, rest)| rest);
+    let rest = words::without_scheme(address);
     if rest.split('/').next().is_some_and(|authority| authority.contains(UNKNOWN)) {
         return Some(UNKNOWN.into());
     }
@@ -48,7 +48,7 @@ pub(crate) fn request(method: &str, url: &str, has_body: bool) -> Effect {
     if action != Action::Read && !is_loopback(&host) && effect.harm == Harm::None {
         effect.harm = Harm::Unrated;
     }
-    let address = url.split_once("://").map_or(url, |(_, rest)| rest);
+    let address = words::without_scheme(url);
     effect.details.push(format!("{whereabouts} {}", address.replace(['/', '?', '&', '=', '_'], " ").trim()));
     effect.names = address.split(['/', '?', '&']).map(str::to_owned).chain([method, address.into()]).collect();
     effect.hosts.push(host);

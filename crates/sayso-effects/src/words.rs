@@ -22,8 +22,12 @@ pub fn spaced(identifier: &str) -> String {
 pub fn readable(value: &str) -> String {
     let is_noise =
         |word: &String| word.len() > 24 || (word.len() > 5 && word.chars().filter(char::is_ascii_digit).count() > 2);
-    let value = value.split_once("://").map_or(value, |(_, rest)| rest);
-    split(value).into_iter().filter(|word| !is_noise(word)).collect::<Vec<_>>().join(" ")
+    split(without_scheme(value)).into_iter().filter(|word| !is_noise(word)).collect::<Vec<_>>().join(" ")
+}
+
+/// A URL without its own scheme. One in its path or query is only data.
+pub fn without_scheme(url: &str) -> &str {
+    url.split_once("://").filter(|(scheme, _)| !scheme.contains(['/', '?', '#', '@'])).map_or(url, |(_, rest)| rest)
 }
 
 /// The action of a verb in its base form.
