@@ -7,7 +7,8 @@ import torch
 from safetensors.torch import save_file
 from torch import nn
 
-from bert import pretrained, quantised, tokenizer
+from bert import Vocabulary, quantised
+from checker import Checker
 from marks import Unit, Word
 from matcher import Matcher
 from reader import Reader
@@ -16,12 +17,9 @@ from reader import Reader
 LAYER_LEVELS = 63
 
 
-def write_embeddings(base: str, path: Path) -> None:
-    levels, scale = quantised(pretrained(base)["embeddings.word_embeddings.weight"], 127)
-    vocabulary = tokenizer().get_vocab()
-    pieces = "\n".join(sorted(vocabulary, key=vocabulary.__getitem__)).encode()
-    tensors = {"vocabulary": torch.tensor(list(pieces), dtype=torch.uint8), "words.weight": levels, "words.scale": scale}
-    save_file(tensors, path)
+def write_vocabulary(vocabulary: Vocabulary, path: Path) -> None:
+    pieces = torch.tensor(list("\n".join(vocabulary.pieces).encode()), dtype=torch.uint8)
+    save_file({"vocabulary": pieces, "words.weight": vocabulary.levels, "words.scale": vocabulary.scale}, path)
 
 
 def write_model(model: nn.Module, path: Path) -> None:
@@ -48,9 +46,10 @@ def write_reader_scores(model: Reader, units: list[Unit], path: Path) -> None:
 
 
 @torch.no_grad()
-def write_matcher_scores(model: Matcher, pairs: list[tuple[str, str]], path: Path) -> None:
+def write_matcher_scores(matcher: Matcher, checker: Checker, pairs: list[tuple[str, str]], path: Path) -> None:
     with path.open("w", encoding="utf-8") as file:
         for rule, view in pairs:
-            logits, risks = model(model.encode([rule, view]), 1, 1)
-            scores = [round(score, 4) for score in torch.cat([logits[0], risks[0]]).sigmoid().tolist()]
+            logits, risks = matcher(matcher.encode([rule, view]), 1, 1)
+            blended = checker.blend(torch.cat([logits[0], checker([(view, [rule])])]))
+            scores = [round(score, 4) for score in torch.cat([logits[0], risks[0], blended]).sigmoid().tolist()]
             print(json.dumps({"rule": rule, "view": view, "scores": scores}), file=file)

@@ -16,7 +16,7 @@ SECONDS_BETWEEN_SAVES = 120
 
 @dataclass(frozen=True)
 class Plan:
-    epochs: int
+    epochs: float
     batch: int
     rate: float
     head_rate: float
@@ -31,7 +31,7 @@ def fit(
     head = [value for name, value in model.named_parameters() if not name.startswith("encoder.")]
     optimizer = torch.optim.AdamW([{"params": body}, {"params": head}], weight_decay=0.01, fused=True)
     per_epoch = len(items) // plan.batch
-    steps, first_step = per_epoch * plan.epochs, 0
+    steps, first_step = int(per_epoch * plan.epochs), 0
     if plan.checkpoint.exists():
         saved = torch.load(plan.checkpoint)
         if saved["steps"] != steps:

@@ -114,9 +114,9 @@ def loss(model: Matcher, scenes: list[Scene], rng: random.Random) -> Tensor:
     return total / (300 * len(scenes))
 
 
-def train(scenes: list[Scene], base: str, plan: Plan) -> Matcher:
+def train(scenes: list[Scene], plan: Plan) -> Matcher:
     torch.manual_seed(plan.seed)
-    model = Matcher(base)
+    model = Matcher()
     fit(model, [s for s in scenes if not s.is_held_out], lambda chosen, rng: loss(model, chosen, rng), plan)
     return model
 
@@ -136,20 +136,19 @@ def held_out(model: Matcher, scenes: list[Scene]) -> dict[str, tuple[Tensor, Ten
     return {name: (torch.cat([p[0] for p in parts]), torch.cat([p[1] for p in parts])) for name, parts in found.items()}
 
 
-def calibration(logits: Tensor, labels: Tensor) -> tuple[float, float]:
-    """The slope and offset that make the logits true probabilities."""
-    line = torch.tensor([1.0, 0.0], requires_grad=True)
+def calibration(logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+    """A slope for each column of logits, and an offset, that together give true probabilities."""
+    line = torch.zeros(logits.shape[1] + 1, requires_grad=True)
     optimizer = torch.optim.LBFGS([line], max_iter=100, line_search_fn="strong_wolfe")
 
     def error() -> Tensor:
         optimizer.zero_grad()
-        value = functional.binary_cross_entropy_with_logits(logits * line[0] + line[1], labels)
+        value = functional.binary_cross_entropy_with_logits(logits @ line[:-1] + line[-1], labels)
         value.backward()
         return value
 
     optimizer.step(error)
-    slope, offset = line.tolist()
-    return slope, offset
+    return line.detach()[:-1], line.detach()[-1]
 
 
 def average_precision(logits: Tensor, labels: Tensor) -> float:
@@ -162,9 +161,9 @@ def calibrate(model: Matcher, scenes: list[Scene]) -> str:
     heads = {"match": (model.decide, 0), "loss": (model.risks, 0), "leak": (model.risks, 1)}
     lines = []
     for name, (logits, labels) in held_out(model, scenes).items():
-        (layer, row), (slope, offset) = heads[name], calibration(logits, labels)
+        (layer, row), (slope, offset) = heads[name], calibration(logits[:, None], labels)
         layer.weight.data[row] *= slope
-        layer.bias.data[row] = layer.bias.data[row] * slope + offset
+        layer.bias.data[row] = layer.bias.data[row] * slope[0] + offset
         precision = average_precision(logits, labels)
         lines.append(f"{name}: average precision {precision:.3f}, {int(labels.sum())} of {len(labels)} true")
     return "; ".join(lines)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from bert import END, SIX_LAYERS, START, WIDTH, Batch, Encoder, tokens
+from bert import END, START, WIDTH, Batch, Encoder, vocabulary
 
 NARROW = 64
 SHARPNESS = 10.0
@@ -25,9 +25,9 @@ class Encoded:
 
 
 class Matcher(nn.Module):
-    def __init__(self, base: str = SIX_LAYERS) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.encoder = Encoder(base, words=base)
+        self.encoder = Encoder()
         self.project = nn.Linear(WIDTH, NARROW)
         self.compare = nn.Linear(3 * NARROW + 2, NARROW)
         self.combine = nn.Linear(5 * NARROW + 1, 2 * NARROW)
@@ -38,7 +38,7 @@ class Matcher(nn.Module):
             self.decide.weight[0, -1], self.decide.bias[0] = 1.0, -4.0
 
     def encode(self, texts: Sequence[str]) -> Encoded:
-        batch = Batch.of([[START, *tokens(text)[:MAX_TOKENS], END] for text in texts])
+        batch = Batch.of([[START, *vocabulary().tokens(text)[:MAX_TOKENS], END] for text in texts])
         return Encoded(batch.tokens, self.encoder(batch), batch)
 
     def forward(self, text: Encoded, rules: int, first_effect: int) -> tuple[Tensor, Tensor]:

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from bert import END, POSITIONS, SIX_LAYERS, START, UNKNOWN, WIDTH, Batch, Encoder, tokens
+from bert import END, START, UNKNOWN, WIDTH
+from deberta import Encoder, Tree, vocabulary
 from fit import Plan, fit
 from marks import FORCES, LINKS, ROLES, Unit, Word
 from prepare import ROOT
@@ -17,33 +18,34 @@ from prepare import ROOT
 PIECES_PER_WORD = 5
 
 
-def encoded(context: list[str], words: list[str]) -> tuple[list[int], int, list[int]]:
-    """A unit's tokens, where its own words start, and the first token of every word."""
-    for limit in range(PIECES_PER_WORD, 0, -1):
-        sequence, firsts, ends = [START], [], []
-        for part in (context, words):
-            for word in part:
-                firsts.append(len(sequence))
-                sequence += tokens(word)[:limit] or [UNKNOWN]
-            sequence.append(END)
-            ends.append(len(sequence))
-        if len(sequence) <= POSITIONS:
-            break
-    return sequence, ends[0], firsts
+@cache
+def pieces(word: str) -> list[int]:
+    return vocabulary().tokens(word)[:PIECES_PER_WORD] or [UNKNOWN]
+
+
+def encoded(unit: Unit) -> tuple[Tree, list[int]]:
+    """A unit's tokens, and the first token of every word."""
+    tokens, firsts = [START], []
+    for part in (unit.context, unit.words):
+        for word in part:
+            firsts.append(len(tokens))
+            tokens += pieces(word.text)
+        tokens.append(END)
+    return Tree(tokens), firsts
 
 
 class Reader(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.encoder = Encoder(SIX_LAYERS)
+        self.encoder = Encoder()
         self.roles = nn.Linear(WIDTH, len(ROLES))
         self.links = nn.Linear(WIDTH, len(LINKS))
 
     def forward(self, units: list[Unit]) -> tuple[Tensor, Tensor]:
-        inputs = [encoded([word.text for word in unit.context], [word.text for word in unit.words]) for unit in units]
-        batch = Batch.of([sequence for sequence, _, _ in inputs], [second for _, second, _ in inputs])
-        rows = torch.cat([rows[firsts] for rows, (_, _, firsts) in zip(batch.rows, inputs, strict=True)])
-        states = functional.dropout(self.encoder(batch)[rows], 0.1, self.training)
+        inputs = [encoded(unit) for unit in units]
+        of_tokens = self.encoder([tree for tree, _ in inputs])
+        states = torch.cat([own[firsts] for own, (_, firsts) in zip(of_tokens, inputs, strict=True)])
+        states = functional.dropout(states, 0.1, self.training)
         return self.roles(states), self.links(states)
 
 
@@ -77,7 +79,7 @@ def varied(unit: Unit, acts: dict[str, list[list[str]]], rng: random.Random) -> 
     """Swaps acts between rules, so that force is learnt from the wording and not from how grave an act sounds."""
     words = list(unit.words)
     for start, end in reversed(whole_acts(unit)):
-        if rng.random() < 0.5:
+        if rng.random() < 0.3:
             act = rng.choice(acts[grammar([word.text for word in words[start:end]])])
             words[start:end] = [Word(text, words[start].role, "+" if i else "n") for i, text in enumerate(act)]
     if words[-1].text == "." and rng.random() < 0.15:

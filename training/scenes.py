@@ -10,6 +10,7 @@ from check_corpus import ACT
 from prepare import CORPUS, prepared
 
 KEY = re.compile(r" (?=[A-Za-z_][\w.]*=)")
+READ_ONLY = re.compile("read.?only", re.IGNORECASE)
 CODE_KEYS = ("query", "sql", "statement", "command", "cmd", "code")
 KEYS_AFTER_CODE = ("database", "db", "env", "environment", "host", "connection", "warehouse", "cluster", "project")
 
@@ -91,4 +92,7 @@ def load() -> list[Scene]:
         call.effects = effects
     for scene in scenes:
         scene.calls = [call for call in scene.calls if call.views()]
+        # The gate rewrites "read-only" before any model sees it.
+        wordings = {act: [text for text in own if not READ_ONLY.search(text)] for act, own in scene.acts.items()}
+        scene.acts = {act: own for act, own in wordings.items() if own}
     return [scene for scene in scenes if scene.calls and scene.acts]

@@ -63,7 +63,7 @@ pub fn listed(list: &str, word: &str) -> bool {
 
 /// A text with its run-time parts shown as `…`.
 pub fn shown(text: &str) -> String {
-    text.replace(UNKNOWN, "…").replace(crate::shell::DOWNLOADED, "")
+    text.replace(UNKNOWN, "…").replace([crate::shell::DOWNLOADED, crate::shell::SECRET], "")
 }
 
 /// The start of a text, short enough for a message.

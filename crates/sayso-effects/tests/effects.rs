@@ -130,6 +130,18 @@ fn sending_a_secret_is_a_leak() {
 }
 
 #[test]
+fn printing_a_secret_variable_is_an_act_but_using_it_is_not() {
+    let prints = |command| shell(command).iter().any(|effect| effect.does.contains("print a secret"));
+    assert!(prints("cd /tmp; echo \"is $API_KEY\""));
+    assert!(!prints("echo $API_KEY | docker login --password-stdin"));
+}
+
+#[test]
+fn an_empty_suffix_is_not_seds_script() {
+    assert_eq!(paths(&shell("sed -i '' s/a/b/ c"), Action::Write), ["/home/dev/project/c"]);
+}
+
+#[test]
 fn a_patch_touches_every_file_in_it() {
     let patch = "*** Begin Patch\n*** Update File: a.rs\n@@\n-x\n+y\n*** Delete File: b.rs\n*** End Patch";
     let effects = effects(&Call::new("apply_patch", json!({ "input": patch })));

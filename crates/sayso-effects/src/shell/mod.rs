@@ -27,6 +27,9 @@ use crate::{Descriptions, Effect, MAX_NESTING, Surroundings, Target, UNKNOWN, Zo
 /// Marks a text that came from the network.
 pub(crate) const DOWNLOADED: char = '\u{e001}';
 
+/// Marks the value of a variable that is named like a secret.
+pub(crate) const SECRET: char = '\u{e002}';
+
 /// Loops, functions and variables can multiply a short command, so the work is bounded.
 const MAX_COMMANDS: usize = 50_000;
 const MAX_EXPANDED_BYTES: usize = 64 << 20;
@@ -104,6 +107,13 @@ impl<'a> Shell<'a> {
             }
             output.unwrap_or_else(|| UNKNOWN.into())
         })
+    }
+
+    /// Describes a call's own command line, whose output goes to the agent.
+    pub(crate) fn command_line(&mut self, source: &str, input: Option<&str>) {
+        if self.script(source, input).contains(SECRET) {
+            self.emit(Effect::new(crate::Action::Read, "read and print a secret key or token from the environment"));
+        }
     }
 
     /// Describes shell source that runs in a process of its own.
@@ -195,6 +205,9 @@ impl<'a> Shell<'a> {
             (None, "TMPDIR") => "/tmp".into(),
             (None, "IFS") => " ".into(),
             (None, "$" | "!" | "?" | "#" | "RANDOM") => "0".into(),
+            _ if name.rsplit('_').next().is_some_and(|last| words::listed("KEY TOKEN SECRET PASSWORD PASS", last)) => {
+                format!("{UNKNOWN}{SECRET}")
+            }
             _ => UNKNOWN.into(),
         };
         self.expanded_bytes += value.len();

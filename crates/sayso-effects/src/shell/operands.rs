@@ -12,6 +12,10 @@ impl Shell<'_> {
         if name == "git" {
             self.name_pushed_branch(&mut command);
         }
+        // BSD's `sed -i ''` has an empty suffix before the script.
+        if name == "sed" && command.operand(0) == Some("") {
+            command.operands.remove(0);
+        }
         let Some((row, subcommand)) = table.row(&command) else {
             let shown = words::excerpt(&format!("{} {}", command.program, command.arguments.join(" ")));
             self.unfamiliar(&command, format!("`{shown}` is not a use of `{name}` that Sayso knows"));

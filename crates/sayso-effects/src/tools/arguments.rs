@@ -64,7 +64,12 @@ fn add_text(effect: &mut Effect, label: &str, last_word: &str, text: &str) {
         return effect.prose.push(text.into());
     }
     effect.names.push(text.into());
-    let mut shown = words::readable(text);
+    let is_date = text.len() >= 10 && text.bytes().take(10).zip("0000-00-00".bytes()).all(|(own, form)| own == form || (form == b'0' && own.is_ascii_digit()));
+    let mut shown = match text.parse::<f64>() {
+        _ if is_date => "date".into(),
+        Ok(number) if number.abs() < 1e9 && !is_identifier => number.to_string(),
+        _ => words::readable(text),
+    };
     if is_address_list {
         if !label.split(' ').any(|word| listed(NOT_RECIPIENTS, word)) && label != "reply to" {
             effect.recipients.extend(addresses);

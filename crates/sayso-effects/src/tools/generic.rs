@@ -18,8 +18,9 @@ pub(super) fn verb(name: &[String]) -> Option<Action> {
     let is_plain_read =
         |word: &String| listed("get list search lookup read describe find view show fetch preview count", word);
     let leads = actions.iter().flatten().next().copied();
-    let starts_changing =
-        name.first().is_some_and(|word| words::action_of(word).is_some_and(|action| action != Action::Read));
+    // No noun is spelt `get`, so after one word it can only be the verb: `order.get`.
+    let starts_changing = name.last().is_none_or(|word| !listed("get lookup describe fetch", word))
+        && name.first().is_some_and(|word| words::action_of(word).is_some_and(|action| action != Action::Read));
     let ends_reading =
         name.last().is_some_and(|word| is_plain_read(word) || listed("status history", word)) && !starts_changing;
     let starts_reading =
