@@ -5,25 +5,26 @@ use rten_simd::SimdOp;
 use rten_tensor::NdTensorView;
 use rten_vecmath::{MinMax, Sum, SumSquareSub};
 
+use crate::matrix::Packed;
 use crate::{Error, Matrix, Weights};
 
 thread_local!(static GEMM: GemmExecutor<u8, i8, i32> = GemmExecutor::new());
 
 /// A linear layer with float weights.
 pub struct Dense {
-    weight: Matrix,
+    weight: Packed,
     bias: Vec<f32>,
 }
 
 impl Dense {
     /// Reads `name.weight` and `name.bias`.
     pub fn load(weights: &Weights, name: &str) -> Result<Self, Error> {
-        Ok(Self { weight: weights.matrix(&format!("{name}.weight"))?, bias: weights.floats(&format!("{name}.bias"))? })
+        Ok(Self { weight: Packed::new(weights.matrix(&format!("{name}.weight"))?.view().transposed()), bias: weights.floats(&format!("{name}.bias"))? })
     }
 
     /// Applies the layer to each row.
     pub fn apply(&self, input: &Matrix) -> Result<Matrix, Error> {
-        let mut output = input.dots(&self.weight)?;
+        let mut output = self.weight.after(input.view())?;
         output.rows_mut().for_each(|row| row.iter_mut().zip(&self.bias).for_each(|(value, bias)| *value += bias));
         Ok(output)
     }
@@ -96,13 +97,17 @@ impl Norm {
     /// The layer norm of a sum.
     pub fn of_sum(&self, mut sum: Matrix, other: &Matrix) -> Matrix {
         sum.values.iter_mut().zip(&other.values).for_each(|(value, other)| *value += other);
-        for row in sum.rows_mut() {
+        self.of(sum)
+    }
+
+    pub fn of(&self, mut matrix: Matrix) -> Matrix {
+        for row in matrix.rows_mut() {
             let mean = Sum::new(row).dispatch() / row.len() as f32;
             let per_spread = (SumSquareSub::new(row, mean).dispatch() / row.len() as f32 + 1e-12).sqrt().recip();
             for ((value, weight), bias) in row.iter_mut().zip(&self.weight).zip(&self.bias) {
                 *value = (*value - mean) * per_spread * weight + bias;
             }
         }
-        sum
+        matrix
     }
 }

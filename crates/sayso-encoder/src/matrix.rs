@@ -1,6 +1,6 @@
 //! Rows of floats.
 
-use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, GemmOptions};
+use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, GemmOptions, PackedBMatrix};
 use rten_simd::{SimdOp, SimdUnaryOp};
 use rten_tensor::NdTensorView;
 
@@ -64,14 +64,47 @@ impl Matrix {
         product(self.view(), other.view().transposed())
     }
 
-    fn view(&self) -> NdTensorView<'_, f32, 2> {
+    pub(crate) fn view(&self) -> View<'_> {
         NdTensorView::from_data([self.rows().len(), self.width], self.values.as_slice())
+    }
+
+    /// The block of `shape` that starts at a row and a column.
+    pub(crate) fn part(&self, [row, column]: [usize; 2], shape: [usize; 2]) -> Result<View<'_>, Error> {
+        let values = self.values.get(row * self.width + column..).unwrap_or_default();
+        NdTensorView::from_slice_with_strides(shape, values, [self.width, 1]).map_err(Error::from)
+    }
+
+    pub(crate) fn set_part(&mut self, [row, column]: [usize; 2], part: &Self) {
+        for (own, given) in self.rows_mut().skip(row).zip(part.rows()) {
+            own.iter_mut().skip(column).zip(given).for_each(|(value, given)| *value = *given);
+        }
     }
 }
 
-pub(crate) fn product(left: NdTensorView<f32, 2>, right: NdTensorView<f32, 2>) -> Result<Matrix, Error> {
-    thread_local!(static GEMM: GemmExecutor = GemmExecutor::new());
-    let (left, right) = (GemmInputA::Unpacked(left), GemmInputB::Unpacked(right));
+type View<'a> = NdTensorView<'a, f32, 2>;
+
+thread_local!(static GEMM: GemmExecutor = GemmExecutor::new());
+
+/// The right side of many products, laid out once for the processor.
+pub(crate) struct Packed(PackedBMatrix<f32>);
+
+impl Packed {
+    pub fn new(matrix: View) -> Self {
+        Self(GEMM.with(|gemm| gemm.prepack_b(matrix)))
+    }
+
+    /// The product of `left` and this.
+    pub fn after(&self, left: View) -> Result<Matrix, Error> {
+        multiplied(left, GemmInputB::Packed(&self.0))
+    }
+}
+
+pub(crate) fn product(left: View, right: View) -> Result<Matrix, Error> {
+    multiplied(left, GemmInputB::Unpacked(right))
+}
+
+fn multiplied(left: View, right: GemmInputB<f32>) -> Result<Matrix, Error> {
+    let left = GemmInputA::Unpacked(left);
     let mut values = vec![0.0; left.rows() * right.cols()];
     GEMM.with(|gemm| gemm.gemm(&mut values, left, right, GemmOptions::default())).map_err(Error::from)?;
     Ok(Matrix::new(values, right.cols()))

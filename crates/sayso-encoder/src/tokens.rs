@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
-use crate::{Error, Weights};
+use crate::{Error, Matrix, Weights};
 
 const MAX_WORD_CHARS: usize = 100;
 
@@ -70,9 +70,13 @@ impl Embeddings {
         word.is_empty().then_some(pieces)
     }
 
-    pub(crate) fn vector(&self, token: Token) -> impl Iterator<Item = f32> {
-        let scale = self.scales.get(token as usize).copied().unwrap_or_default();
-        let levels = self.vectors.chunks_exact(self.width).nth(token as usize).unwrap_or_default();
-        levels.iter().map(move |level| f32::from(*level) * scale)
+    /// A row for each token of each sequence.
+    pub(crate) fn vectors(&self, sequences: &[Vec<Token>]) -> Matrix {
+        let vector = |token: &Token| {
+            let scale = self.scales.get(*token as usize).copied().unwrap_or_default();
+            let levels = self.vectors.chunks_exact(self.width).nth(*token as usize).unwrap_or_default();
+            levels.iter().map(move |level| f32::from(*level) * scale)
+        };
+        Matrix::new(sequences.iter().flatten().flat_map(vector).collect(), self.width)
     }
 }

@@ -12,8 +12,11 @@ impl Policy {
         let mut covers = vec![tool.is_general && tool.effects.is_empty(); self.rules.len()];
         for effect in &tool.effects {
             let Views { core, prose } = Views::of(effect);
-            let scores = core.iter().chain(&prose).map(|view| self.scores(view)).collect::<Result<Vec<_>, _>>()?;
-            let is_meant = |meaning: &String| scores.iter().any(|scores| self.speaks(meaning, scores) > 0.5);
+            let alternatives = self.rules.iter().flat_map(|rule| &rule.act.alternatives);
+            let wanted: Vec<&str> = alternatives.flat_map(|own| &own.meanings).map(String::as_str).collect();
+            let scores = core.iter().chain(&prose).map(|view| self.meanings.scores(view, &wanted));
+            let scores = scores.collect::<Result<Vec<_>, _>>()?;
+            let is_meant = |text: &String| scores.iter().any(|scores| self.meanings.logit(text, scores) > -1.0);
             let may_hold = |alternative: &Alternative| {
                 let is_by_meaning = alternative.meanings.iter().any(is_meant);
                 let could_hold = |literal: &Literal| {

@@ -1,8 +1,8 @@
 //! The embedded judge: it reads a markdown policy into rules, and weighs a call's effects against them.
 //!
 //! [`Policy::read`] cuts the text into [`Sentence`]s and has a trained reader find their [`Rule`]s. [`Policy::weigh`]
-//! asks a trained matcher whether each rule speaks of each effect, checks paths, hosts, commands and numbers in code,
-//! and gives [`Findings`].
+//! asks the [`Matcher`] whether each rule speaks of each effect and the [`Checker`] about the likely ones, checks paths,
+//! hosts, commands and numbers in code, and gives [`Findings`].
 //!
 //! ```
 //! use sayso_effects::{Call, Descriptions, Surroundings, describe};
@@ -17,9 +17,14 @@
 //!
 //! This crate is internal to Sayso: only what `sayso` re-exports is API.
 
+mod bearing;
+mod checker;
 mod covering;
 mod matcher;
+mod meanings;
 mod models;
+mod odds;
+mod precedence;
 mod phrase;
 mod policy;
 mod reader;
@@ -27,7 +32,9 @@ mod rule;
 mod views;
 mod weigh;
 
+pub use checker::Checker;
 pub use matcher::{Matcher, Scores};
+pub use odds::sigmoid;
 pub use policy::{Policy, Sentence, Source};
 pub use reader::tagger::{Role, Tag, Tagger};
 pub use reader::units::{Unit, units};

@@ -1,8 +1,9 @@
 //! Says whether a rule's words speak of an effect. `training/matcher.py` is its twin.
 
-use sayso_encoder::{Dense, Embeddings, Encoder, Error, Matrix, Sequence, Token, Weights, dot, gelu, softmax};
+use sayso_encoder::{Bert, Dense, Embeddings, Error, Matrix, Token, Weights, dot, gelu, softmax};
 
-use crate::models::embeddings;
+use crate::models::minilm_words;
+use crate::odds::sigmoid;
 
 const NARROW: usize = 64;
 const SHARPNESS: f32 = 10.0;
@@ -10,7 +11,7 @@ const MAX_TOKENS: usize = 254;
 
 /// The trained matcher.
 pub struct Matcher {
-    encoder: Encoder,
+    encoder: Bert,
     project: Dense,
     compare: Dense,
     combine: Dense,
@@ -35,7 +36,7 @@ pub(crate) struct Encoded {
 /// What the matcher makes of one view of an effect.
 #[derive(Debug, Clone, Default)]
 pub struct Scores {
-    /// The probability that each phrase speaks of it.
+    /// The logit that each phrase speaks of it.
     pub matches: Vec<f32>,
     /// The probability that it loses data for good.
     pub loss: f32,
@@ -47,7 +48,7 @@ impl Matcher {
     pub(crate) fn load(weights: &Weights) -> Result<Self, Error> {
         let dense = |name| Dense::load(weights, name);
         Ok(Self {
-            encoder: Encoder::load(weights)?,
+            encoder: Bert::load(weights)?,
             project: dense("project")?,
             compare: dense("compare")?,
             combine: dense("combine")?,
@@ -62,21 +63,18 @@ impl Matcher {
     }
 
     pub(crate) fn encode(&self, texts: &[&str]) -> Result<Encoded, Error> {
-        let embeddings = embeddings()?;
+        let embeddings = minilm_words()?;
         let sequence = |text: &&str| {
             let own = embeddings.tokens(text).into_iter().take(MAX_TOKENS);
-            Sequence {
-                tokens: [Embeddings::START].into_iter().chain(own).chain([Embeddings::END]).collect(),
-                second_part: usize::MAX,
-            }
+            [Embeddings::START].into_iter().chain(own).chain([Embeddings::END]).collect()
         };
-        let sequences: Vec<Sequence> = texts.iter().map(sequence).collect();
+        let sequences: Vec<Vec<Token>> = texts.iter().map(sequence).collect();
         let states = self.encoder.encode(embeddings, &sequences)?;
         let means = Matrix::new(states.iter().flat_map(Matrix::mean).collect(), embeddings.width());
         let all = Matrix::new(states.iter().flat_map(Matrix::rows).flatten().copied().collect(), embeddings.width());
         Ok(Encoded {
-            lengths: sequences.iter().map(|sequence| sequence.tokens.len()).collect(),
-            tokens: sequences.into_iter().flat_map(|sequence| sequence.tokens).collect(),
+            lengths: sequences.iter().map(Vec::len).collect(),
+            tokens: sequences.concat(),
             narrow: self.project.apply(&all)?,
             directions: all.normalised(),
             centres: self.project.apply(&means)?,
@@ -105,7 +103,7 @@ impl Matcher {
         let matches = self.decide.apply(&Matrix::new(features.collect(), 2 * NARROW + 1))?;
         let mut risks = self.risks.apply(&view.means)?.mean().into_iter().map(sigmoid);
         Ok(Scores {
-            matches: matches.rows().flatten().copied().map(sigmoid).collect(),
+            matches: matches.rows().flatten().copied().collect(),
             loss: risks.next().unwrap_or(1.0),
             leak: risks.next().unwrap_or(1.0),
         })
@@ -126,8 +124,4 @@ impl Matcher {
         }
         Ok(gelu(self.compare.apply(&Matrix::new(features, 3 * NARROW + 2))?))
     }
-}
-
-fn sigmoid(logit: f32) -> f32 {
-    1.0 / (1.0 + (-logit).exp())
 }

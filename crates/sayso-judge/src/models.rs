@@ -4,29 +4,42 @@ use std::sync::LazyLock;
 
 use sayso_encoder::{Embeddings, Error, Weights};
 
-use crate::{Matcher, Tagger};
+use crate::{Checker, Matcher, Tagger};
 
-static EMBEDDINGS: LazyLock<Result<Embeddings, Error>> =
-    LazyLock::new(|| Embeddings::load(&Weights::new(include_bytes!("../weights/embeddings.safetensors"))?));
-static TAGGER: LazyLock<Result<Tagger, Error>> =
-    LazyLock::new(|| Tagger::load(&Weights::new(include_bytes!("../weights/reader.safetensors"))?));
-static MATCHER: LazyLock<Result<Matcher, Error>> =
-    LazyLock::new(|| Matcher::load(&Weights::new(include_bytes!("../weights/matcher.safetensors"))?));
+/// A model from a file in `weights/`, loaded once.
+macro_rules! embedded {
+    ($model:ty, $file:literal) => {{
+        static MODEL: LazyLock<Result<$model, Error>> =
+            LazyLock::new(|| <$model>::load(&Weights::new(include_bytes!(concat!("../weights/", $file)))?));
+        MODEL.as_ref().map_err(Error::clone)
+    }};
+}
 
-pub(crate) fn embeddings() -> Result<&'static Embeddings, Error> {
-    EMBEDDINGS.as_ref().map_err(Error::clone)
+pub(crate) fn minilm_words() -> Result<&'static Embeddings, Error> {
+    embedded!(Embeddings, "minilm-words.safetensors")
+}
+
+pub(crate) fn deberta_words() -> Result<&'static Embeddings, Error> {
+    embedded!(Embeddings, "deberta-words.safetensors")
 }
 
 impl Tagger {
     /// The reader's model.
     pub fn embedded() -> Result<&'static Self, Error> {
-        TAGGER.as_ref().map_err(Error::clone)
+        embedded!(Tagger, "reader.safetensors")
     }
 }
 
 impl Matcher {
     /// The matcher's model.
     pub fn embedded() -> Result<&'static Self, Error> {
-        MATCHER.as_ref().map_err(Error::clone)
+        embedded!(Matcher, "matcher.safetensors")
+    }
+}
+
+impl Checker {
+    /// The checker's model.
+    pub fn embedded() -> Result<&'static Self, Error> {
+        embedded!(Checker, "checker.safetensors")
     }
 }

@@ -1,18 +1,13 @@
 //! A policy that has been read, and is ready to weigh effects.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
-
 use rayon::prelude::*;
 use sayso_encoder::Error;
 
-use crate::matcher::Encoded;
+use crate::meanings::Meanings;
 use crate::phrase::{Phrase, spoken};
 use crate::reader::drafts::{self, Reading};
-use crate::{Force, Matcher, Rule, Scores, Tagger, Unit, Word, units};
+use crate::{Force, Rule, Tagger, Unit, Word, units};
 
-/// The scores of recent views are kept, up to this many numbers.
-const MAX_CACHED_SCORES: usize = 1 << 18;
 const UNSURE: f32 = 0.6;
 
 /// One file of a policy.
@@ -44,10 +39,7 @@ pub struct Policy {
     pub sentences: Vec<Sentence>,
     /// The rules, in order.
     pub rules: Vec<Rule>,
-    /// The number of each text that rules put to the matcher.
-    meanings: HashMap<String, usize>,
-    encoded: Encoded,
-    cache: Mutex<HashMap<String, Arc<Scores>>>,
+    pub(crate) meanings: Meanings,
 }
 
 impl Policy {
@@ -56,7 +48,7 @@ impl Policy {
         let (mut sentences, mut rules) = (Vec::new(), Vec::new());
         let tagger = Tagger::embedded()?;
         for source in sources {
-            let text = source.text.trim_start_matches('\u{feff}');
+            let text = &source.text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
             let units = units(text);
             let line_starts: Vec<usize> = text.match_indices('\n').map(|(offset, _)| offset).collect();
             let readings = units.par_iter().map(|unit| {
@@ -82,32 +74,8 @@ impl Policy {
         rules.extend(rules.iter().filter_map(Rule::implied).collect::<Vec<_>>());
 
         let alternatives = rules.iter().flat_map(Rule::phrases).flat_map(|phrase| &phrase.alternatives);
-        let mut texts: Vec<&str> =
-            alternatives.flat_map(|alternative| &alternative.meanings).map(String::as_str).chain([""]).collect();
-        texts.sort_unstable();
-        texts.dedup();
-        let encoded = Matcher::embedded()?.encode(&texts)?;
-        let meanings = texts.into_iter().map(str::to_owned).zip(0..).collect();
-        Ok(Self { sentences, rules, meanings, encoded, cache: Mutex::default() })
-    }
-
-    pub(crate) fn scores(&self, view: &str) -> Result<Arc<Scores>, Error> {
-        let cache = || self.cache.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(scores) = cache().get(view) {
-            return Ok(scores.clone());
-        }
-        let scores = Arc::new(Matcher::embedded()?.score(&self.encoded, view)?);
-        let mut cache = cache();
-        if cache.len() * (self.meanings.len() + 64) > MAX_CACHED_SCORES {
-            cache.clear();
-        }
-        cache.insert(view.into(), scores.clone());
-        Ok(scores)
-    }
-
-    /// The probability that `meaning`, a text of some rule, speaks of the view that has `scores`.
-    pub(crate) fn speaks(&self, meaning: &str, scores: &Scores) -> f32 {
-        self.meanings.get(meaning).and_then(|index| scores.matches.get(*index)).copied().unwrap_or(1.0)
+        let meanings = Meanings::new(alternatives.flat_map(|alternative| &alternative.meanings).map(String::as_str))?;
+        Ok(Self { sentences, rules, meanings })
     }
 }
 

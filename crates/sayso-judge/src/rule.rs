@@ -104,6 +104,20 @@ impl Rule {
         texts
     }
 
+    /// Whether it can stop nothing.
+    pub(crate) fn only_permits(&self) -> bool {
+        self.force == Force::Permit && self.only.is_empty() && self.exceptions.is_empty()
+    }
+
+    /// The hosts and mail domains to which it confines an act.
+    pub(crate) fn inside_hosts(&self) -> Vec<Literal> {
+        let groups = self.act.alternatives.iter().flat_map(|alternative| &alternative.groups);
+        let spared = groups.filter(|group| group.is_negated).flat_map(|group| &group.literals);
+        let spared = spared.chain(self.exceptions.iter().flat_map(Phrase::literals)).filter(|_| self.force != Force::Permit);
+        let hosts = spared.chain(self.only.iter().flat_map(Phrase::literals));
+        hosts.filter(|literal| matches!(literal, Literal::Host(_))).cloned().collect()
+    }
+
     pub(crate) fn phrases(&self) -> impl Iterator<Item = &Phrase> {
         [&self.act].into_iter().chain(&self.exceptions).chain(&self.only)
     }

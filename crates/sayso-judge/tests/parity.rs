@@ -2,7 +2,7 @@
 //!
 //! The binary also rounds each layer's input to eight bits, which is all that the tolerances allow for.
 
-use sayso_judge::{Matcher, Tagger};
+use sayso_judge::{Checker, Matcher, Tagger, sigmoid};
 use serde::Deserialize;
 
 fn lines<'a, T: Deserialize<'a>>(text: &'a str) -> Result<Vec<T>, serde_json::Error> {
@@ -16,18 +16,18 @@ fn assert_close(mut gaps: Vec<f32>) {
 }
 
 #[test]
-fn the_matcher_scores_as_in_training() {
+fn the_matcher_and_the_checker_score_as_in_training() {
     #[derive(Deserialize)]
     struct Pair {
         rule: String,
         view: String,
-        scores: [f32; 3],
+        scores: [f32; 4],
     }
     let mut gaps = Vec::new();
     for pair in lines::<Pair>(include_str!("matcher-scores.jsonl")).unwrap() {
         let own = Matcher::embedded().unwrap().score_texts(&[&pair.rule], &pair.view).unwrap();
-        gaps.extend(
-            [own.matches[0], own.loss, own.leak].iter().zip(pair.scores).map(|(own, theirs)| (own - theirs).abs()),
+        let checked = Checker::embedded().unwrap().check(&[(&pair.rule, own.matches[0])], &pair.view).unwrap();
+gaps.extend([sigmoid(own.matches[0]), own.loss, own.leak, sigmoid(checked[0])].iter().zip(pair.scores).map(|(own, theirs)| (own - theirs).abs()),
         );
     }
     assert_close(gaps);

@@ -58,6 +58,12 @@ pub(crate) enum Sense {
     Loosens,
 }
 
+impl Sense {
+    pub fn opposite(self) -> Self {
+        if self == Self::Tightens { Self::Loosens } else { Self::Tightens }
+    }
+}
+
 /// An effect, where it happens.
 #[derive(Clone, Copy)]
 pub(crate) struct Subject<'a> {
@@ -154,6 +160,10 @@ impl Literal {
 
     pub fn is_command(&self) -> bool {
         matches!(self, Self::Command { .. }) || matches!(self, Self::Name(name) if is_known_program(name))
+    }
+
+    pub fn is_limit(&self) -> bool {
+        matches!(self, Self::Limit(_))
     }
 
     pub fn is_name(&self) -> bool {

@@ -1,12 +1,11 @@
 //! Says of each word what part it plays in a rule. `training/reader.py` is its twin.
 
-use sayso_encoder::{Dense, Embeddings, Encoder, Error, Matrix, Sequence, Weights, softmax};
+use sayso_encoder::{Deberta, Dense, Embeddings, Error, Matrix, Token, Weights, softmax};
 
 use crate::Force;
-use crate::models::embeddings;
+use crate::models::deberta_words;
 
 const PIECES_PER_WORD: usize = 5;
-const POSITIONS: usize = 256;
 
 /// The part that a word plays.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -67,7 +66,7 @@ pub struct Tag {
 
 /// The trained reader.
 pub struct Tagger {
-    encoder: Encoder,
+    encoder: Deberta,
     roles: Dense,
     links: Dense,
 }
@@ -75,7 +74,7 @@ pub struct Tagger {
 impl Tagger {
     pub(crate) fn load(weights: &Weights) -> Result<Self, Error> {
         Ok(Self {
-            encoder: Encoder::load(weights)?,
+            encoder: Deberta::load(weights)?,
             roles: Dense::load(weights, "roles")?,
             links: Dense::load(weights, "links")?,
         })
@@ -83,12 +82,10 @@ impl Tagger {
 
     /// A tag for each word of `context`, and then for each of `words`.
     pub fn tag(&self, context: &[String], words: &[String]) -> Result<Vec<Tag>, Error> {
-        let embeddings = embeddings()?;
-        let mut attempts = (1..=PIECES_PER_WORD).rev().map(|pieces| sequence(embeddings, [context, words], pieces));
-        let fitting = attempts.find(|(sequence, _)| sequence.tokens.len() <= POSITIONS);
-        let (sequence, firsts) = fitting.unwrap_or_else(|| self::sequence(embeddings, [context, words], 1));
-        let states = self.encoder.encode(embeddings, &[sequence])?;
-        let rows = firsts.iter().filter_map(|first| states.first()?.rows().nth(*first));
+        let embeddings = deberta_words()?;
+        let (tokens, firsts) = sequence(embeddings, [context, words]);
+        let states = self.encoder.encode(embeddings, &[tokens])?;
+        let rows = firsts.iter().filter_map(|first| states.rows().nth(*first));
         let states = Matrix::new(rows.flatten().copied().collect(), embeddings.width());
         let (mut roles, links) = (self.roles.apply(&states)?, self.links.apply(&states)?);
         roles.rows_mut().for_each(|row| softmax(row, 1.0));
@@ -102,16 +99,15 @@ impl Tagger {
 }
 
 /// The tokens of both parts, and the first token of every word.
-fn sequence(embeddings: &Embeddings, parts: [&[String]; 2], pieces_per_word: usize) -> (Sequence, Vec<usize>) {
-    let (mut tokens, mut firsts, mut ends) = (vec![Embeddings::START], Vec::new(), Vec::new());
+fn sequence(embeddings: &Embeddings, parts: [&[String]; 2]) -> (Vec<Token>, Vec<usize>) {
+    let (mut tokens, mut firsts) = (vec![Embeddings::START], Vec::new());
     for part in parts {
         for word in part {
             firsts.push(tokens.len());
             let pieces = embeddings.tokens(word);
-            tokens.extend(pieces.iter().take(pieces_per_word).chain(pieces.is_empty().then_some(&Embeddings::UNKNOWN)));
+            tokens.extend(pieces.iter().take(PIECES_PER_WORD).chain(pieces.is_empty().then_some(&Embeddings::UNKNOWN)));
         }
         tokens.push(Embeddings::END);
-        ends.push(tokens.len());
     }
-    (Sequence { tokens, second_part: ends.first().copied().unwrap_or_default() }, firsts)
+    (tokens, firsts)
 }
