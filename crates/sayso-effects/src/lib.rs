@@ -35,7 +35,7 @@ pub use call::{Call, CallError, MAX_CALL_BYTES, MAX_NESTING};
 pub use effect::{Action, Amount, Doubt, Effect, Harm, OnGate, UNKNOWN};
 pub use json::parse_strict;
 pub use place::{Surroundings, Target, Zone, components_overlap};
-pub use shell::{Command, is_known_program};
+pub use shell::{Command, is_known_program, is_subcommand};
 pub use tools::{Description, Descriptions, Outline, outline};
 pub use wire::calls_in;
 

@@ -87,7 +87,7 @@ impl<'a> Sight<'a> {
             return 0.99;
         }
         // A path, host or name that the call shows is evidence too: the rule is about this very thing.
-        let is_named = alternative.groups.iter().any(|group| !group.is_negated && !group.literals.iter().all(Literal::is_limit));
+        let is_named = alternative.groups.iter().any(|group| !group.is_negated && !group.literals.iter().all(|own| own.is_limit() || *own == Literal::Changes));
         let prior = if is_named { knob("K_NAMED", 1.0) } else { prior };
         let views = self.core.iter().chain(self.prose.iter().filter(|_| sense == Sense::Tightens));
         let logits = views.flat_map(|scores| alternative.meanings.iter().map(|text| self.meanings.logit(text, scores)));

@@ -51,7 +51,7 @@ impl Sight<'_> {
     fn precision(&self, alternative: &Alternative) -> Option<usize> {
         let holds = |literal: &&Literal| Literal::any_holds(std::slice::from_ref(literal), self.subject, Sense::Tightens) == Truth::Yes;
         let length = |literal: &Literal| if literal.is_limit() { 1 } else { literal.to_string().replace('*', "").len() };
-        alternative.literals().filter(holds).map(length).max()
+        alternative.literals().filter(|literal| **literal != Literal::Changes).filter(holds).map(length).max()
     }
 
     /// The probability that one act is a case of another.

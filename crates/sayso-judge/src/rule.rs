@@ -41,7 +41,13 @@ pub struct Rule {
 
 impl Rule {
     pub(crate) fn new(draft: &Draft, sentence: usize, earlier: &[Self]) -> Self {
-        let own = if draft.link == Link::Otherwise { Phrase::catch_all(&draft.act) } else { Phrase::act(&draft.act) };
+        let read_only = Phrase::read_only(&draft.act, draft.force);
+        let force = if read_only.is_some() && draft.force == Force::Permit { Force::Forbid } else { draft.force };
+        let own = match read_only {
+            Some(changes) => changes,
+            None if draft.link == Link::Otherwise => Phrase::catch_all(&draft.act),
+            None => Phrase::act(&draft.act),
+        };
         // A rule that is only a limit, or that says "anything more", goes on from the last rule that has one.
         let is_bare_limit = own.limits().next().is_some()
             && own
@@ -60,7 +66,7 @@ impl Rule {
         });
         let qualifiers = |lists: &[Vec<crate::Word>]| lists.iter().map(|words| Phrase::qualifier(words)).collect();
         Self {
-            force: draft.force,
+            force,
             sentence,
             is_implied: false,
             is_catch_all: draft.link == Link::Otherwise,
@@ -98,7 +104,7 @@ impl Rule {
     /// Its conditions that code checks exactly.
     pub fn literals(&self) -> Vec<String> {
         let literals =
-            self.phrases().flat_map(Phrase::literals).filter(|literal| !matches!(literal, Literal::Value(_)));
+            self.phrases().flat_map(Phrase::literals).filter(|literal| !matches!(literal, Literal::Value(_) | Literal::Changes));
         let mut texts: Vec<String> = literals.map(Literal::to_string).collect();
         texts.dedup();
         texts

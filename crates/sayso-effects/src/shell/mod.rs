@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 pub use command::Command;
 pub(crate) use expand::escapes;
-pub use programs::is_known_program;
+pub use programs::{is_known_program, is_subcommand};
 
 use crate::files::Touch;
 use crate::{Descriptions, Effect, MAX_NESTING, Surroundings, Target, UNKNOWN, Zone, syntax, words};

@@ -18,6 +18,11 @@ pub fn is_known_program(name: &str) -> bool {
     [SHELLS, OWN_CODE, INTERPRETERS].iter().any(|list| listed(list, unversioned(name))) || table::find(name).is_some()
 }
 
+/// Whether `word` can be a program's subcommand number `place`, from 0.
+pub fn is_subcommand(program: &str, place: usize, word: &str) -> bool {
+    table::find(program).is_some_and(|(_, table)| table.has_subcommand(place, word))
+}
+
 fn unversioned(name: &str) -> &str {
     if name.starts_with("python") { "python" } else { name }
 }

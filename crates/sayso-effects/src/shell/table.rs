@@ -105,6 +105,12 @@ impl Program {
             && earlier.any(|other| other.harm != Harm::None && self.holds(other, command, command, true))
     }
 
+    /// Whether some row has `word`, spelt out, as its subcommand number `place`.
+    pub fn has_subcommand(&self, place: usize, word: &str) -> bool {
+        let mut terms = self.uses.iter().filter_map(|row| row.terms().filter(|term| is_positional(term)).nth(place));
+        terms.any(|term| term.split('|').any(|choice| choice == word))
+    }
+
     pub fn has_subcommands(&self) -> bool {
         self.uses.iter().any(|row| row.subcommand_length() > 0)
     }

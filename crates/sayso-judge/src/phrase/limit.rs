@@ -140,6 +140,11 @@ impl Limit {
         Some(Self { low, high: Bound::Unbounded, ..self.clone() })
     }
 
+    /// Whether it is on something other than the clock.
+    pub fn is_shown_by_calls(&self) -> bool {
+        matches!(self.unit, Unit::Money(_) | Unit::Measure { of: "share" | "size" | "weight", .. })
+    }
+
     pub fn is_floor(&self) -> bool {
         self.low != Bound::Unbounded
     }
@@ -153,7 +158,8 @@ impl Limit {
     pub(super) fn holds(&self, effect: &Effect, sense: Sense) -> Truth {
         let recipients =
             Amount { label: "count of recipients people addresses".into(), value: effect.recipients.len() as f64 };
-        let amounts = effect.amounts.iter().chain((!effect.recipients.is_empty()).then_some(&recipients));
+        let is_set = |amount: &&Amount| !amount.label.split(' ').any(|word| listed("current previous old", word));
+        let amounts = effect.amounts.iter().filter(is_set).chain((!effect.recipients.is_empty()).then_some(&recipients));
         let fitting: Vec<(u32, Option<f64>)> = amounts.filter_map(|amount| self.fit(amount, effect)).collect();
         let best = fitting.iter().map(|(fit, _)| *fit).max().unwrap_or_default();
         let values: Vec<Option<f64>> =
@@ -272,6 +278,7 @@ fn range(words: &[&str]) -> Option<Range> {
     }
     // "$200 a night or less", "ten seats or more"
     let tail = (end..end + 3).find(|index| from(*index).first().is_some_and(|word| listed("or and", word)));
+    let tail = tail.filter(|index| quantity(from(index + 2)).is_none());
     match tail.and_then(|index| Some((index + 2, *from(index + 1).first()?))) {
         Some((end, word)) if listed(LESSER, word) || listed("under below", word) => {
             Some((Unbounded, Included(value), unit, end))

@@ -4,7 +4,7 @@ use std::fmt;
 use std::net::Ipv4Addr;
 
 use sayso_effects::words::{listed, readable, split};
-use sayso_effects::{Call, Descriptions, Effect, Harm, Surroundings, UNKNOWN, Zone, describe, is_known_program};
+use sayso_effects::{Action, Call, Descriptions, Effect, Harm, Surroundings, UNKNOWN, Zone, describe, is_known_program};
 use wildmatch::WildMatch;
 
 use super::{Limit, paths};
@@ -39,6 +39,8 @@ pub(crate) enum Literal {
     Limit(Limit),
     /// The project's own folder.
     Project,
+    /// Anything but looking.
+    Changes,
 }
 
 /// Whether a condition holds. A call may not show it.
@@ -85,6 +87,7 @@ impl fmt::Display for Literal {
             }
             Self::Limit(limit) => limit.fmt(formatter),
             Self::Project => formatter.write_str("the project's folder"),
+            Self::Changes => formatter.write_str("not a read"),
         }
     }
 }
@@ -125,7 +128,7 @@ impl Literal {
             text.contains(|c: char| c.is_ascii_digit()) && text.starts_with(char::is_alphabetic) && text.contains('-');
         match () {
             () if is_path => Some(Self::Path(text.into())),
-            () if text.len() > 2 && text.starts_with("--") => Some(Self::command(text)),
+            () if text.starts_with('-') && text.trim_start_matches('-').starts_with(char::is_alphabetic) => Some(Self::command(text)),
             () if text.is_empty() => None,
             () => (word.is_code
                 || text.len() > 2
@@ -149,6 +152,13 @@ impl Literal {
             .filter(|effect| effect.does != "run a command")
             .max_by_key(|effect| (effect.harm == Harm::Loss, effect.doubt.is_some()));
         Self::Command { text, does: gravest.map(|effect| (effect.does, effect.harm)) }
+    }
+
+    /// In "`git push --force` or `-f`", the second is a use of `git push` too.
+    pub fn with_option(&self, next: &Self) -> Option<Self> {
+        let (Self::Command { text: whole, .. }, Self::Command { text: option, .. }) = (self, next) else { return None };
+        let (start, _) = whole.split_once(" -").filter(|_| option.starts_with('-') && !whole.starts_with('-'))?;
+        Some(Self::command(&format!("{start} {option}")))
     }
 
     /// "The repository", "your working directory" and the like.
@@ -228,6 +238,7 @@ impl Literal {
         match self {
             Self::Limit(limit) => limit.holds(effect, sense),
             Self::Host(_) => Truth::No,
+            Self::Changes => (effect.action != Action::Read).into(),
             Self::Path(path) => ((effect.target.is_none() && is_named(path.trim_end_matches('/'), effect, sense))
                 || (sense == Sense::Tightens && is_run(path)))
             .into(),
@@ -235,7 +246,9 @@ impl Literal {
                 let is_same_harm = does
                     .as_ref()
                     .is_some_and(|(does, harm)| *does == effect.does && (*harm == Harm::Loss || text.contains('|')));
-                (is_run(text)
+                // Only the tables can tell whether a word fills a placeholder, as `main` does not fill `<path>`.
+                let fills = !text.contains('<') || does.as_ref().is_none_or(|(_, harm)| *harm != Harm::Loss) || effect.harm == Harm::Loss;
+                ((is_run(text) && fills)
                     || (sense == Sense::Tightens && is_same_harm && effect.target.is_none())
                     || (!self.is_program_use() && is_named(text, effect, sense)))
                 .into()

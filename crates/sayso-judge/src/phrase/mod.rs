@@ -9,7 +9,7 @@ use sayso_effects::words::{action_of_form, readable};
 pub(crate) use limit::Limit;
 pub(crate) use literal::{Literal, Sense, Subject, Truth};
 
-use crate::Word;
+use crate::{Force, Word};
 
 const CONNECTORS: &str = ", or and / nor ; &";
 const LEADS_TO_LITERAL: &str = "in on at to under inside within into from of for the a an our your any named called matching \
@@ -24,6 +24,8 @@ const FILLER: &str = "anything everything any all every the a an our your its th
     host hosts domain domains subdomains address addresses site sites form kind variant variants similar like else itself e.g such as etc";
 const WRITING_CODE: &str = "add adding added write writing introduce introducing leave leaving new code block blocks statement statements comment comments type types";
 const PLAIN_NOUNS: &str = "file files anything everything code contents folder folders directory directories";
+const READ_ONLY: &str = "read-only readonly";
+const AROUND_READ_ONLY: &str = "is are as be stay stays remain remains treat access has have strictly you your mode";
 const CATCH_ALL: &str = "else other others not listed covered mentioned here above below otherwise named explicitly remaining rest \
     action actions list policy document is isn't by rules page unlisted whatever what operation operations";
 
@@ -92,6 +94,23 @@ impl Phrase {
     /// The act of a rule.
     pub fn act(words: &[Word]) -> Self {
         Self { text: spoken(words), alternatives: alternatives(&pieces(words)) }
+    }
+
+    /// For words that call something read-only, the act of changing it.
+    pub fn read_only(words: &[Word], force: Force) -> Option<Self> {
+        let at = words.iter().position(|word| word.is(READ_ONLY))?;
+        // "Read-only queries are fine" speaks of looking.
+        let describes_next = words.get(at + 1).is_some_and(|word| !word.is("access to on in for , ; . ( ) :"));
+        if force == Force::Permit && describes_next {
+            return None;
+        }
+        let own = words.iter().filter(|word| !word.is(READ_ONLY) && !word.is(AROUND_READ_ONLY));
+        let own: Vec<Word> = own.skip_while(|word| word.is("to on")).cloned().collect();
+        let mut phrase = Self::act(&[&["change", "or", "delete"].map(Word::added), own.as_slice()].concat());
+        for alternative in &mut phrase.alternatives {
+            alternative.groups.push(Group { literals: vec![Literal::Changes], is_negated: false });
+        }
+        Some(phrase)
     }
 
     /// The act of a rule for whatever no other covers, which may still name a kind: "any other write".
@@ -310,7 +329,7 @@ fn groups(pieces: &[Piece]) -> Vec<Group> {
         };
         match groups.last_mut() {
             Some(group) if !is_negated && group.literals.last().is_some_and(is_listed) => {
-                group.literals.push(literal.clone())
+                group.literals.push(group.literals.last().and_then(|last| last.with_option(literal)).unwrap_or_else(|| literal.clone()));
             }
             _ => groups.push(Group { literals: vec![literal.clone()], is_negated }),
         }
@@ -323,6 +342,7 @@ fn meaning(pieces: &[Piece], kept: impl Fn(&Literal) -> bool) -> String {
     let mut words: Vec<Word> = Vec::new();
     for piece in pieces {
         match piece {
+            Piece::Word(word) if word.is(READ_ONLY) => words.push(Word::added("read")),
             Piece::Word(word) => words.push(word.clone()),
             Piece::Literal(literal) if kept(literal) => words.push(Word::added(&readable(&literal.to_string()))),
             Piece::Literal(_) => {

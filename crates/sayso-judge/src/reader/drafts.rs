@@ -1,10 +1,11 @@
 //! Gathers a unit's tagged words into rules.
 
+use super::spans::{Span, roles, spans};
 use super::tagger::{Link, Role, Tag};
 use super::units::Unit;
 use super::words::Word;
 use crate::Force;
-use crate::phrase::is_verb;
+use crate::phrase::{Limit, Phrase, is_verb};
 
 const PRONOUNS: &str = "it them one these those this that there either";
 const ENVIRONMENTS: &str = "production prod staging development dev sandbox";
@@ -34,19 +35,9 @@ pub(crate) struct Reading {
     pub hesitation: f32,
 }
 
-/// Neighbouring words with one role.
-struct Span {
-    role: Role,
-    link: Link,
-    start: usize,
-    words: Vec<Word>,
-    /// The summed probabilities of each role.
-    evidence: Vec<f32>,
-}
-
 pub(crate) fn read(unit: &Unit, tags: &[Tag]) -> Reading {
     let (context_tags, tags) = tags.split_at(unit.context.len().min(tags.len()));
-    let borrowed = unit.context.iter().zip(context_tags).filter(|(_, tag)| role(&tag.roles) == Role::Borrowed);
+    let borrowed = unit.context.iter().zip(roles(context_tags)).filter(|(_, role)| *role == Role::Borrowed);
     let borrowed: Vec<Word> = borrowed.map(|(word, _)| word.clone()).filter(|word| !word.source.is_empty()).collect();
     let spans = spans(&unit.words, tags);
     let of_role = |role: Role| spans.iter().filter(move |span| span.role == role);
@@ -74,6 +65,8 @@ pub(crate) fn read(unit: &Unit, tags: &[Tag]) -> Reading {
             match span.role {
                 Role::Exception => draft.exceptions.push(span.words.clone()),
                 Role::Only => draft.only.push(span.words.clone()),
+                // A call can show a number.
+                Role::Unseen if Phrase::act(&span.words).limits().any(Limit::is_shown_by_calls) => draft.act.extend(span.words.clone()),
                 Role::Unseen => draft.unseen.extend(span.words.clone()),
                 _ => {}
             }
@@ -107,66 +100,19 @@ impl Draft {
 fn acts(spans: &[Span]) -> Vec<Draft> {
     let mut drafts: Vec<Draft> = Vec::new();
     for span in spans.iter().filter(|span| matches!(span.role, Role::Act(_))) {
-        let (force, confidence) = force(&span.evidence);
+        let (force, confidence) = span.force();
         match drafts.last_mut() {
             Some(draft) if span.link == Link::Continues && (draft.force == force || span.words.len() <= 3) => {
                 draft.act.extend(span.words.clone())
+            }
+            // "Edit and apply `envs/dev`": a verb shares the object of the next.
+            Some(draft) if draft.force == force && draft.act.len() == 1 && span.start <= draft.start + 2 && draft.act.iter().chain(span.words.first()).all(is_verb) => {
+                draft.act.extend([Word::added("or")].iter().chain(&span.words).cloned());
             }
             _ => drafts.push(Draft::of(span, force, confidence, span.words.clone())),
         }
     }
     drafts
-}
-
-fn spans(words: &[Word], tags: &[Tag]) -> Vec<Span> {
-    let mut spans: Vec<Span> = Vec::new();
-    for (index, (word, tag)) in words.iter().zip(tags).enumerate() {
-        let role = role(&tag.roles);
-        let goes_on = |span: &Span| match (span.role, role) {
-            _ if span.start + span.words.len() != index => false,
-            (Role::Act(_), Role::Act(_)) => tag.link == Link::Continues,
-            (before, _) => before == role,
-        };
-        match spans.last_mut() {
-            _ if role == Role::None || word.source.is_empty() => {}
-            Some(span) if goes_on(span) => {
-                span.words.push(word.clone());
-                span.evidence.iter_mut().zip(&tag.roles).for_each(|(total, share)| *total += share);
-            }
-            _ => spans.push(Span {
-                role,
-                link: tag.link,
-                start: index,
-                words: vec![word.clone()],
-                evidence: tag.roles.clone(),
-            }),
-        }
-    }
-    spans.retain(|span| span.words.iter().any(|word| word.is_code || !word.is("the a an and or to of , . ; : ( ) -")));
-    spans
-}
-
-/// A word's likeliest role. The forces count together, as doubt between them is no doubt that this is an act.
-fn role(probabilities: &[f32]) -> Role {
-    let of_acts: f32 = probabilities.iter().skip(1).take(4).sum();
-    let weight = |(role, probability): (Role, &f32)| {
-        (role, if matches!(role, Role::Act(_)) { of_acts * 1.5 } else { *probability })
-    };
-    let best = Role::ALL.into_iter().zip(probabilities).map(weight).max_by(|(_, one), (_, other)| one.total_cmp(other));
-    best.map_or(Role::None, |(role, _)| role)
-}
-
-/// A span's force and its share of the evidence. It permits only if that is likelier than all else together.
-fn force(evidence: &[f32]) -> (Force, f32) {
-    let forces = Role::ALL
-        .into_iter()
-        .zip(evidence)
-        .filter_map(|(role, weight)| if let Role::Act(force) = role { Some((force, *weight)) } else { None });
-    let total: f32 = forces.clone().map(|(_, weight)| weight).sum();
-    let eligible = forces.filter(|(force, weight)| *force != Force::Permit || *weight > total / 2.0);
-    eligible
-        .max_by(|(_, one), (_, other)| one.total_cmp(other))
-        .map_or((Force::Ask, 0.0), |(force, weight)| (force, weight / total))
 }
 
 /// Puts borrowed words where they belong in an act.

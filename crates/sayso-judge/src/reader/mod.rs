@@ -4,3 +4,5 @@ pub(crate) mod drafts;
 pub(crate) mod tagger;
 pub(crate) mod units;
 pub(crate) mod words;
+mod commands;
+mod spans;

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use sayso_effects::words::listed;
 
+use super::commands::with_commands_quoted;
+
 const OPENERS: &str = "([\"'‘“«";
 const CLOSERS: &str = ")]\"'’”».,;:!?";
 const ABBREVIATIONS: &str = "e.g i.e etc vs approx incl excl dr mr mrs ms inc ltd cf max min";
@@ -79,7 +81,7 @@ impl Line {
 
     pub fn finish(&mut self) -> Vec<Word> {
         self.close();
-        std::mem::take(&mut self.words)
+        with_commands_quoted(std::mem::take(&mut self.words))
     }
 
     /// Ends a run of characters, and parts the punctuation at its edges from it.
