@@ -33,7 +33,9 @@ def pretrained(base: str) -> dict[str, Tensor]:
 
 
 def half_precision() -> AbstractContextManager[Any]:
-    return torch.autocast("cpu", torch.bfloat16, enabled=torch.is_grad_enabled() and torch.cpu._is_avx512_bf16_supported())
+    return torch.autocast(
+        "cpu", torch.bfloat16, enabled=torch.is_grad_enabled() and torch.cpu._is_avx512_bf16_supported()
+    )
 
 
 class Vocabulary:

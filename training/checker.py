@@ -42,7 +42,9 @@ class Checker(nn.Module):
         def tokens(text: str) -> list[int]:
             return vocabulary().tokens(text)[:MAX_TOKENS]
 
-        trees = [Tree([START, *tokens(view), END], [[START, *tokens(p)] for p in phrases]) for view, phrases in questions]
+        trees = [
+            Tree([START, *tokens(view), END], [[START, *tokens(p)] for p in phrases]) for view, phrases in questions
+        ]
         firsts = [
             branch[0]
             for tree, states in zip(trees, self.encoder(trees), strict=True)

@@ -79,7 +79,11 @@ def scored(model: Matcher, rules: list[Rule], phrases: list[Rule], views: list[l
     logits, risks = model(text, len(rules), len(rules) - len(phrases))
     sizes = [len(own) for own in views]
     by_call = torch.stack([part.amax(1) for part in logits[:, len(phrases) :].split(sizes, 1)], 1)
-    return logits[:, : len(phrases)], by_call, torch.stack([part.amax(0) for part in risks[len(phrases) :].split(sizes)])
+    return (
+        logits[:, : len(phrases)],
+        by_call,
+        torch.stack([part.amax(0) for part in risks[len(phrases) :].split(sizes)]),
+    )
 
 
 def risk_labels(calls: list[tuple[Scene, Call]]) -> Tensor:
