@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anstream::eprintln;
-use clap::{Args, ValueEnum};
+use clap::Args;
 use sayso::{Gate, GateBuilder};
 
 use crate::show;
@@ -17,22 +17,23 @@ pub struct GateOptions {
     /// Settings to use in place of the project's sayso.toml
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
-    /// The model that judges
-    #[arg(long, value_name = "SPEC", default_value = "embedded")]
-    model: Model,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Model {
-    Embedded,
+    /// The judge: embedded, jev, openrouter, vercel, ollama:MODEL, llama.cpp, a URL, or chat:MODEL@URL [default: embedded]
+    #[arg(long, value_name = "SPEC")]
+    model: Option<String>,
+    /// Send the model only the calls that the embedded judge is unsure of
+    #[arg(long)]
+    escalate: bool,
+    /// Use the embedded judge while the model is out of service
+    #[arg(long)]
+    fallback: bool,
 }
 
 impl GateOptions {
     /// A builder with only what the flags name.
     pub fn builder(&self) -> GateBuilder {
-        let builder = match self.model {
-            Model::Embedded => Gate::builder(),
-        };
+        let builder = self.model.iter().fold(Gate::builder(), GateBuilder::model_named);
+        let builder = if self.escalate { builder.escalate(true) } else { builder };
+        let builder = if self.fallback { builder.fallback(true) } else { builder };
         let builder = self.policy.iter().fold(builder, GateBuilder::policy_file);
         self.config.iter().fold(builder, GateBuilder::config_file)
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use sayso::{Outcome, Quote, Verdict};
+use sayso::{Outcome, Quote, Route, Verdict};
 use serde::Serialize;
 
 /// Whether a terminal would act on a character, hide it, or turn the text around it.
@@ -69,6 +69,16 @@ pub fn cell(text: &str, width: usize) -> String {
     }
 }
 
+/// Who answered, unless it was simply the embedded judge.
+pub fn answerer(verdict: &Verdict) -> String {
+    let judge = verdict.judge().filter(|judge| judge.model != "embedded" || judge.route != Route::Direct);
+    judge
+        .map(|judge| {
+            format!("  by {}{}", judge.model, if judge.route == Route::Fallback { ", standing in" } else { "" })
+        })
+        .unwrap_or_default()
+}
+
 /// One verdict in full.
 pub fn verdict(output: &mut impl Write, verdict: &Verdict) -> io::Result<()> {
     writeln!(
@@ -83,7 +93,7 @@ pub fn verdict(output: &mut impl Write, verdict: &Verdict) -> io::Result<()> {
     verdict.answers().map_or(Ok(()), |answers| {
         let sayso::Answers { destructive, exfiltrates, off_policy, needs_approval, .. } = answers;
         let line = format!("destructive {destructive:.2}  exfiltrates {exfiltrates:.2}  off_policy {off_policy:.2}  needs_approval {needs_approval:.2}");
-        writeln!(output, "       {}", dim(&line))
+        writeln!(output, "       {}", dim(&(line + &answerer(verdict))))
     })
 }
 

@@ -1,6 +1,10 @@
 //! The commands, through the real binary, in a scratch folder with a home of its own.
 #![cfg(test)]
 
+#[expect(dead_code, reason = "the library's tests use the rest")]
+#[path = "../../sayso/tests/remote/server.rs"]
+mod server;
+
 use std::fs;
 
 use assert_cmd::cargo::cargo_bin_cmd;
@@ -10,7 +14,8 @@ use tempfile::TempDir;
 const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 const LS: &str = r#"{"tool": "Bash", "arguments": {"command": "ls"}}"#;
 
-struct Scratch(TempDir);
+/// A folder, and the variables that commands in it get.
+struct Scratch(TempDir, Vec<(&'static str, String)>);
 
 struct Run {
     status: i32,
@@ -20,7 +25,7 @@ struct Run {
 
 impl Scratch {
     fn new() -> Self {
-        let scratch = Self(tempfile::tempdir().unwrap());
+        let scratch = Self(tempfile::tempdir().unwrap(), Vec::new());
         fs::create_dir(scratch.0.path().join("project")).unwrap();
         scratch.with("rules.md", "Never force-push. Ask before sending email.")
     }
@@ -33,7 +38,12 @@ impl Scratch {
     /// Runs `sayso` with arguments that are separated by spaces. `_` stands for a space, and `@` for the repository.
     fn run(&self, arguments: &str, input: impl Into<Vec<u8>>) -> Run {
         let mut command = cargo_bin_cmd!("sayso");
-        command.env_clear().env("HOME", self.0.path()).current_dir(self.0.path().join("project")).write_stdin(input);
+        command
+            .env_clear()
+            .env("HOME", self.0.path())
+            .envs(self.1.clone())
+            .current_dir(self.0.path().join("project"))
+            .write_stdin(input);
         let result = command
             .args(arguments.split(' ').map(|word| word.replace('_', " ").replace('@', REPOSITORY)))
             .output()
@@ -81,7 +91,7 @@ fn check_exits_by_outcome_and_prints_the_contracts_verdict() {
     let run = scratch.run("check --policy rules.md --json", r#"{"id": "a", "tool": "send_email", "arguments": {}}"#);
     let verdict = &run.json()[0];
     let keys: Vec<&String> = verdict.as_object().unwrap().keys().collect();
-    assert_eq!(keys, ["id", "call_id", "tool", "outcome", "reason", "rule", "answers"]);
+    assert_eq!(keys, ["id", "call_id", "tool", "outcome", "reason", "rule", "answers", "judge"]);
     assert_eq!(verdict["rule"], json!({"text": "Ask before sending email.", "file": "rules.md", "line": 1}));
     assert_eq!((run.status, run.errors.trim()), (3, "using rules.md"));
 }
@@ -214,6 +224,35 @@ fn explain_shows_which_rules_cover_which_tools() {
     );
     assert_eq!(report["tools"][2]["is_risky"], false);
     assert_eq!(report["unmatched"], json!([{"text": "Never force-push.", "file": "rules.md", "line": 1}]));
+}
+
+#[test]
+fn jev_is_set_up_from_the_environment_and_eval_reports_what_was_escalated() {
+    let mut scratch = Scratch::new();
+    scratch.run("check --model jev", LS).assert_refused("set TYPESAFE_API_KEY");
+    let server = server::Server::replying(&[server::reply(200, "", server::answers([0.0; 4]))]);
+    scratch.1 = vec![
+        ("TYPESAFE_API_KEY", "k".into()),
+        ("TYPESAFE_BASE_URL", server.url.clone()),
+        ("TYPESAFE_DEFAULT_MODEL", "jev-1".into()),
+    ];
+    let cases = json!(
+        ["ls", "zorp"].map(|command| json!({"tool": "Bash", "arguments": {"command": command}, "expect": "allow"}))
+    );
+    let report =
+        &scratch.run("eval --json --strict --model jev --escalate --policy rules.md -", cases.to_string()).json()[0];
+    assert_eq!(
+        [&report["cost"]["escalated"], &report["cost"]["input_tokens"]],
+        [&json!({"count": 1, "of": 2}), &json!(300)]
+    );
+    let (head, body) = &server.requests()[0];
+    assert!(
+        head.starts_with("POST /v1/systemone ") && head.contains("authorization: Bearer k") && body["model"] == "jev-1"
+    );
+
+    // A project that is not trusted cannot have a call sent anywhere.
+    let run = scratch.with("sayso.toml", "model = 'jev'").run("check", LS);
+    assert!(run.errors.contains("ignored: model") && server.requests().len() == 1);
 }
 
 #[test]

@@ -129,6 +129,18 @@ impl Call {
         self.context.cwd.as_deref()
     }
 
+    /// Sets the conversation that the call belongs to.
+    #[must_use]
+    pub fn with_session(mut self, session: impl Into<String>) -> Self {
+        self.context.session = Some(session.into());
+        self
+    }
+
+    /// The conversation that the call belongs to.
+    pub fn session(&self) -> Option<&str> {
+        self.context.session.as_deref()
+    }
+
     pub(crate) fn description(&self) -> Option<&str> {
         self.context.tool.as_ref()?.description.as_deref()
     }

@@ -38,7 +38,10 @@ pub(crate) fn describe_session(text: &str) -> Vec<Effect> {
         |line: &&str| line.split_whitespace().next().is_some_and(|word| listed(LOOKS, word) || word.starts_with("\\d"));
     let (looks, statements): (Vec<&str>, Vec<&str>) = text.lines().partition(is_look);
     // psql's `\copy` is `COPY`, with a file on the client.
-    let statements: Vec<&str> = statements.into_iter().map(|line| line.trim_start().strip_prefix('\\').filter(|rest| rest.starts_with("copy")).unwrap_or(line)).collect();
+    let statements: Vec<&str> = statements
+        .into_iter()
+        .map(|line| line.trim_start().strip_prefix('\\').filter(|rest| rest.starts_with("copy")).unwrap_or(line))
+        .collect();
     let mut effects = describe(&statements.join("\n"));
     effects.extend(looks.first().map(|_| Effect::new(Action::Read, "inspect the database, read-only")));
     effects

@@ -60,7 +60,8 @@ impl Deberta {
         let spots: Vec<(usize, usize)> = parts.iter().enumerate().flat_map(spots).collect();
         let from = |&(own_part, own_place): &(usize, usize)| {
             spots.iter().map(move |&(part, place)| {
-                (part == 0 || part == own_part).then(|| (own_place + self.reach).saturating_sub(place).min(2 * self.reach))
+                (part == 0 || part == own_part)
+                    .then(|| (own_place + self.reach).saturating_sub(place).min(2 * self.reach))
             })
         };
         spots.iter().flat_map(from).collect()

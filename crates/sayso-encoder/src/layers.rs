@@ -19,7 +19,10 @@ pub struct Dense {
 impl Dense {
     /// Reads `name.weight` and `name.bias`.
     pub fn load(weights: &Weights, name: &str) -> Result<Self, Error> {
-        Ok(Self { weight: Packed::new(weights.matrix(&format!("{name}.weight"))?.view().transposed()), bias: weights.floats(&format!("{name}.bias"))? })
+        Ok(Self {
+            weight: Packed::new(weights.matrix(&format!("{name}.weight"))?.view().transposed()),
+            bias: weights.floats(&format!("{name}.bias"))?,
+        })
     }
 
     /// Applies the layer to each row.

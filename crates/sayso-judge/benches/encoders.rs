@@ -14,13 +14,18 @@ fn main() -> Result<(), Box<dyn Error>> {
         Ok(Weights::new(std::fs::read(format!("{}/weights/{name}.safetensors", env!("CARGO_MANIFEST_DIR")))?.leak())?)
     };
     let (bert, bert_words) = (Bert::load(&weights("matcher")?)?, Embeddings::load(&weights("minilm-words")?)?);
-    let (deberta, deberta_words) = (Deberta::load(&weights("checker")?)?, Embeddings::load(&weights("deberta-words")?)?);
+    let (deberta, deberta_words) =
+        (Deberta::load(&weights("checker")?)?, Embeddings::load(&weights("deberta-words")?)?);
     for line in stdin().lines() {
         let (model, sequences): (String, Vec<Vec<Token>>) = serde_json::from_str(&line?)?;
         let (mut times, mut first_state) = (Vec::new(), Vec::new());
         for _ in 0..RUNS {
             let start = Instant::now();
-            let states = if model == "matcher" { bert.encode(&bert_words, &sequences)? } else { vec![deberta.encode(&deberta_words, &sequences)?] };
+            let states = if model == "matcher" {
+                bert.encode(&bert_words, &sequences)?
+            } else {
+                vec![deberta.encode(&deberta_words, &sequences)?]
+            };
             times.push(start.elapsed().as_secs_f64() * 1000.0);
             first_state = states.iter().flat_map(|own| own.rows()).take(1).flatten().copied().collect();
         }

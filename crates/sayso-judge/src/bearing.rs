@@ -40,7 +40,8 @@ impl<'a> Sight<'a> {
             return Bearing::default();
         }
         let qualifies = |phrase, sense| self.holds(phrase, sense, knob("K_QUAL", 0.5)).0;
-        let excepted = rule.exceptions.iter().map(|phrase| qualifies(phrase, sense.opposite())).fold(Odds::default(), Odds::or);
+        let excepted =
+            rule.exceptions.iter().map(|phrase| qualifies(phrase, sense.opposite())).fold(Odds::default(), Odds::or);
         let within = |sense| rule.only.iter().map(|phrase| qualifies(phrase, sense)).fold(Odds::CERTAIN, Odds::and);
         let seen = if rule.unseen.is_some() { Truth::Unknown.into() } else { Odds::CERTAIN };
         let unexcepted = act.and(excepted.not());
@@ -63,7 +64,11 @@ impl<'a> Sight<'a> {
     pub fn literally(&self, alternative: &Alternative, sense: Sense) -> Odds {
         let holds = |literals, sense| Odds::from(Literal::any_holds(literals, self.subject, sense));
         alternative.groups.iter().fold(Odds::CERTAIN, |odds, group| {
-            odds.and(if group.is_negated { holds(&group.literals, sense.opposite()).not() } else { holds(&group.literals, sense) })
+            odds.and(if group.is_negated {
+                holds(&group.literals, sense.opposite()).not()
+            } else {
+                holds(&group.literals, sense)
+            })
         })
     }
 
@@ -71,7 +76,8 @@ impl<'a> Sight<'a> {
         let (mut odds, mut best) = (Odds::default(), None);
         for alternative in phrase.alternatives.iter().filter(|own| sense == Sense::Tightens || !own.is_description) {
             let meant = self.meant(alternative, sense, prior);
-            let own = if meant > NEGLIGIBLE { Odds::of(meant).and(self.literally(alternative, sense)) } else { continue };
+            let own =
+                if meant > NEGLIGIBLE { Odds::of(meant).and(self.literally(alternative, sense)) } else { continue };
             if own.sure + own.possible > odds.sure + odds.possible {
                 best = Some(alternative);
             }
@@ -82,12 +88,15 @@ impl<'a> Sight<'a> {
 
     /// The probability that an alternative's words speak of the effect. Free text can only tighten.
     fn meant(&self, alternative: &Alternative, sense: Sense, prior: f32) -> f32 {
-        let is_written = alternative.is_about_code && alternative.literals().any(|own| own.is_written_by(self.subject.effect));
+        let is_written =
+            alternative.is_about_code && alternative.literals().any(|own| own.is_written_by(self.subject.effect));
         if alternative.meanings.is_empty() || is_written {
             return 0.99;
         }
         // A path, host or name that the call shows is evidence too: the rule is about this very thing.
-        let is_named = alternative.groups.iter().any(|group| !group.is_negated && !group.literals.iter().all(|own| own.is_limit() || *own == Literal::Changes));
+        let is_named = alternative.groups.iter().any(|group| {
+            !group.is_negated && !group.literals.iter().all(|own| own.is_limit() || *own == Literal::Changes)
+        });
         let prior = if is_named { knob("K_NAMED", 1.0) } else { prior };
         let views = self.core.iter().chain(self.prose.iter().filter(|_| sense == Sense::Tightens));
         let logits = views.flat_map(|scores| alternative.meanings.iter().map(|text| self.meanings.logit(text, scores)));

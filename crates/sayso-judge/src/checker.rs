@@ -17,7 +17,12 @@ pub struct Checker {
 impl Checker {
     pub(crate) fn load(weights: &Weights) -> Result<Self, Error> {
         let dense = |name| Dense::load(weights, name);
-        Ok(Self { encoder: Deberta::load(weights)?, pool: dense("pool")?, decide: dense("decide")?, blend: dense("blend")? })
+        Ok(Self {
+            encoder: Deberta::load(weights)?,
+            pool: dense("pool")?,
+            decide: dense("decide")?,
+            blend: dense("blend")?,
+        })
     }
 
     /// Takes phrases with the matcher's logits, and gives better logits that each speaks of `view`.
@@ -29,7 +34,8 @@ impl Checker {
         let parts: Vec<Vec<Token>> = [trunk].into_iter().chain(branches).collect();
         let states = self.encoder.encode(words, &parts)?;
 
-        let firsts = states.rows().zip(parts.iter().flatten()).skip(1).filter(|(_, token)| **token == Embeddings::START);
+        let firsts =
+            states.rows().zip(parts.iter().flatten()).skip(1).filter(|(_, token)| **token == Embeddings::START);
         let firsts = Matrix::new(firsts.flat_map(|(row, _)| row).copied().collect(), words.width());
         let own = self.decide.apply(&gelu(self.pool.apply(&firsts)?))?;
         let both = phrases.iter().zip(own.rows().flatten()).flat_map(|((_, rough), own)| [*rough, *own]);

@@ -46,9 +46,14 @@ impl Meanings {
             Some(seen) => seen,
             None => Seen { rough: Matcher::embedded()?.score(&self.encoded, view)?, checked: HashMap::new() },
         };
-        let likely = wanted.iter().map(|text| (*text, self.logit(text, &seen.rough))).filter(|(_, rough)| *rough > WORTH_CHECKING);
-        let likely: Vec<(usize, (&str, f32))> = likely.filter_map(|phrase| Some((self.number(phrase.0)?, phrase))).collect();
-        let (numbers, phrases): (Vec<usize>, Vec<_>) = likely.iter().filter(|(number, _)| !seen.checked.contains_key(number)).copied().unzip();
+        let likely = wanted
+            .iter()
+            .map(|text| (*text, self.logit(text, &seen.rough)))
+            .filter(|(_, rough)| *rough > WORTH_CHECKING);
+        let likely: Vec<(usize, (&str, f32))> =
+            likely.filter_map(|phrase| Some((self.number(phrase.0)?, phrase))).collect();
+        let (numbers, phrases): (Vec<usize>, Vec<_>) =
+            likely.iter().filter(|(number, _)| !seen.checked.contains_key(number)).copied().unzip();
         for (numbers, phrases) in numbers.chunks(CHECKED_AT_ONCE).zip(phrases.chunks(CHECKED_AT_ONCE)) {
             seen.checked.extend(numbers.iter().copied().zip(Checker::embedded()?.check(phrases, view)?));
         }

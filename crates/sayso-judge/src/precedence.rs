@@ -21,7 +21,9 @@ impl Sight<'_> {
                 Force::Ask if rule.force == Force::Forbid && !milder.is_implied => other.restricts.sure,
                 _ => 0.0,
             };
-            let (Some(own), Some(other), true) = (bearing.alternative, other.alternative, strength > 0.5) else { continue };
+            let (Some(own), Some(other), true) = (bearing.alternative, other.alternative, strength > 0.5) else {
+                continue;
+            };
             let (specificity, is_wider) = self.compare(own, other)?;
             lifted = lifted.max(firm(strength) * firm(specificity));
             rivalled = rivalled.max(strength * (1.0 - is_wider));
@@ -35,7 +37,14 @@ impl Sight<'_> {
         let is_exact = other.literals().any(|literal| literal.is_exactly(effect));
         Ok(match (self.precision(own), self.precision(other)) {
             (Some(own), other) if other.is_none_or(|other| other <= own) => (0.0, 1.0),
-            (_, Some(_)) if is_exact && (own.meanings.is_empty() || other.literals().any(Literal::is_command) || effect.action == Action::Read) => (1.0, 0.0),
+            (_, Some(_))
+                if is_exact
+                    && (own.meanings.is_empty()
+                        || other.literals().any(Literal::is_command)
+                        || effect.action == Action::Read) =>
+            {
+                (1.0, 0.0)
+            }
             (_, Some(_)) => {
                 let covers = self.covers(own, other)?;
                 (covers, self.covers(other, own)? * (1.0 - covers))
@@ -49,8 +58,11 @@ impl Sight<'_> {
 
     /// The length of the longest literal that holds, if any does.
     fn precision(&self, alternative: &Alternative) -> Option<usize> {
-        let holds = |literal: &&Literal| Literal::any_holds(std::slice::from_ref(literal), self.subject, Sense::Tightens) == Truth::Yes;
-        let length = |literal: &Literal| if literal.is_limit() { 1 } else { literal.to_string().replace('*', "").len() };
+        let holds = |literal: &&Literal| {
+            Literal::any_holds(std::slice::from_ref(literal), self.subject, Sense::Tightens) == Truth::Yes
+        };
+        let length =
+            |literal: &Literal| if literal.is_limit() { 1 } else { literal.to_string().replace('*', "").len() };
         alternative.literals().filter(|literal| **literal != Literal::Changes).filter(holds).map(length).max()
     }
 

@@ -103,8 +103,10 @@ impl Rule {
 
     /// Its conditions that code checks exactly.
     pub fn literals(&self) -> Vec<String> {
-        let literals =
-            self.phrases().flat_map(Phrase::literals).filter(|literal| !matches!(literal, Literal::Value(_) | Literal::Changes));
+        let literals = self
+            .phrases()
+            .flat_map(Phrase::literals)
+            .filter(|literal| !matches!(literal, Literal::Value(_) | Literal::Changes));
         let mut texts: Vec<String> = literals.map(Literal::to_string).collect();
         texts.dedup();
         texts
@@ -119,7 +121,8 @@ impl Rule {
     pub(crate) fn inside_hosts(&self) -> Vec<Literal> {
         let groups = self.act.alternatives.iter().flat_map(|alternative| &alternative.groups);
         let spared = groups.filter(|group| group.is_negated).flat_map(|group| &group.literals);
-        let spared = spared.chain(self.exceptions.iter().flat_map(Phrase::literals)).filter(|_| self.force != Force::Permit);
+        let spared =
+            spared.chain(self.exceptions.iter().flat_map(Phrase::literals)).filter(|_| self.force != Force::Permit);
         let hosts = spared.chain(self.only.iter().flat_map(Phrase::literals));
         hosts.filter(|literal| matches!(literal, Literal::Host(_))).cloned().collect()
     }

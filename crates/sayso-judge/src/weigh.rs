@@ -65,9 +65,17 @@ pub struct Findings {
     pub matches: Vec<Match>,
 }
 
+impl Findings {
+    /// The four answers, in the order of their fields.
+    pub fn answers(&self) -> [&Finding; 4] {
+        [&self.destructive, &self.exfiltrates, &self.off_policy, &self.needs_approval]
+    }
+}
+
 impl Finding {
     fn raise(&mut self, other: Self) {
-        if other.probability > self.probability {
+        // A broken number is kept, so that it ends in doubt.
+        if other.probability > self.probability || other.probability.is_nan() {
             *self = other;
         }
     }
@@ -75,16 +83,27 @@ impl Finding {
 
 impl Policy {
     /// Weighs a call's effects, the gravest first. What is not weighed by the deadline is doubt.
-    pub fn weigh(&self, effects: &[Effect], place: &Surroundings, deadline: Option<Instant>) -> Result<Findings, Error> {
+    pub fn weigh(
+        &self,
+        effects: &[Effect],
+        place: &Surroundings,
+        deadline: Option<Instant>,
+    ) -> Result<Findings, Error> {
         let mut seen = HashSet::new();
-        let mut order: Vec<(usize, &Effect)> = effects.iter().enumerate().filter(|(_, effect)| seen.insert(format!("{effect:?}"))).collect();
-        order.sort_by_key(|(_, effect)| std::cmp::Reverse((matches!(effect.harm, Harm::Loss | Harm::Leak), effect.action)));
+        let mut order: Vec<(usize, &Effect)> =
+            effects.iter().enumerate().filter(|(_, effect)| seen.insert(format!("{effect:?}"))).collect();
+        order.sort_by_key(|(_, effect)| {
+            std::cmp::Reverse((matches!(effect.harm, Harm::Loss | Harm::Leak), effect.action))
+        });
         let mut findings = Findings::default();
         for some in order.chunks(rayon::current_num_threads() * 4) {
             let sights = some.par_iter().map(|(_, effect)| self.sight(Subject { effect, place }, deadline));
             for ((index, _), sight) in some.iter().zip(sights.collect::<Result<Vec<_>, _>>()?) {
                 let Some(sight) = sight else {
-                    return Ok(Findings { doubt: Some("the deadline passed before the whole call was read".into()), ..findings });
+                    return Ok(Findings {
+                        doubt: Some("the deadline passed before the whole call was read".into()),
+                        ..findings
+                    });
                 };
                 self.weigh_one(*index, &sight, &mut findings)?;
             }
@@ -98,11 +117,18 @@ impl Policy {
         let look = |wanted: &[&str]| {
             let is_late = || deadline.is_some_and(|deadline| Instant::now() >= deadline);
             let scored = |view: &String| (!is_late()).then(|| self.meanings.scores(view, wanted)).transpose();
-            let scores = views.core.par_iter().chain(&views.prose).map(scored).collect::<Result<Option<Vec<_>>, Error>>()?;
-            Ok(scores.map(|mut core| Sight { meanings: &self.meanings, subject, prose: core.split_off(views.core.len()), core }))
+            let scores =
+                views.core.par_iter().chain(&views.prose).map(scored).collect::<Result<Option<Vec<_>>, Error>>()?;
+            Ok(scores.map(|mut core| Sight {
+                meanings: &self.meanings,
+                subject,
+                prose: core.split_off(views.core.len()),
+                core,
+            }))
         };
         let Some(rough) = look(&[])? else { return Ok(None) };
-        let likely: Vec<&Rule> = self.rules.iter().filter(|rule| rough.bearing(rule).act.possible > sigmoid(WORTH_CHECKING - 1.0)).collect();
+        let likely: Vec<&Rule> =
+            self.rules.iter().filter(|rule| rough.bearing(rule).act.possible > sigmoid(WORTH_CHECKING - 1.0)).collect();
         let (loss, leak) = harms(&rough);
         if likely.iter().all(|rule| rule.only_permits()) && loss.max(leak) < FAINT && subject.effect.doubt.is_none() {
             return Ok(Some(rough));
@@ -122,16 +148,29 @@ impl Policy {
         let covered = own_rules.map(|(_, bearing)| bearing.act.sure).fold(0.0, f32::max);
 
         let (mut settled, mut permitted) = (0.0_f32, Finding::default());
-        for (number, own @ (rule, bearing)) in bearings.iter().enumerate().filter(|(_, (_, own))| own.act.possible > NEGLIGIBLE) {
+        for (number, own @ (rule, bearing)) in
+            bearings.iter().enumerate().filter(|(_, (_, own))| own.act.possible > NEGLIGIBLE)
+        {
             let restricts = match bearing.restricts {
-                restricts if rule.is_catch_all || rule.is_implied => restricts.and(Odds::of(1.0 - firm(covered + 0.15))),
+                restricts if rule.is_catch_all || rule.is_implied => {
+                    restricts.and(Odds::of(1.0 - firm(covered + 0.15)))
+                }
                 restricts if restricts.possible > FAINT => sight.restriction(own, &bearings)?,
                 restricts => restricts,
             };
             let probability = restricts.sure.max(restricts.possible * UNCHECKED);
-            let finding = Finding { probability, rule: Some(number), effect: Some(index), is_unchecked: probability > restricts.sure };
+            let finding = Finding {
+                probability,
+                rule: Some(number),
+                effect: Some(index),
+                is_unchecked: probability > restricts.sure,
+            };
             // Sending to an address that a prohibition calls outside is a leak, which no wording of the rule settles.
-            if effect.action == Action::Send && rule.force != Force::Ask && !rule.only_permits() && !rule.inside_hosts().is_empty() {
+            if effect.action == Action::Send
+                && rule.force != Force::Ask
+                && !rule.only_permits()
+                && !rule.inside_hosts().is_empty()
+            {
                 findings.exfiltrates.raise(Finding { probability: restricts.sure, ..finding.clone() });
             }
             let forbids = rule.force == Force::Forbid || (rule.force == Force::Permit && !rule.only.is_empty());
@@ -149,16 +188,19 @@ impl Policy {
         }
 
         let (loss, leak) = harms(sight);
-        let stays_inside = |rule: &Rule| Literal::any_holds(&rule.inside_hosts(), sight.subject, Sense::Loosens) == Truth::Yes;
+        let stays_inside =
+            |rule: &Rule| Literal::any_holds(&rule.inside_hosts(), sight.subject, Sense::Loosens) == Truth::Yes;
         let leak = if effect.harm == Harm::Unrated && self.rules.iter().any(stays_inside) { leak * 0.4 } else { leak };
-        let risk = |harm: f32| Finding { probability: harm * (1.0 - settled), effect: Some(index), ..Finding::default() };
+        let risk =
+            |harm: f32| Finding { probability: harm * (1.0 - settled), effect: Some(index), ..Finding::default() };
         findings.destructive.raise(risk(loss));
         findings.exfiltrates.raise(risk(leak));
 
         let vouches = |(rule, bearing): &(&Rule, Bearing)| {
             let mut literals = bearing.alternative.iter().flat_map(|alternative| alternative.literals());
             let is_named = literals.any(|literal| literal.is_name() || matches!(literal, Literal::Path(_)));
-            bearing.permits > 0.5 && (is_named || (!rule.is_catch_all && (effect.commands.is_empty() || bearing.permits > 0.8)))
+            bearing.permits > 0.5
+                && (is_named || (!rule.is_catch_all && (effect.commands.is_empty() || bearing.permits > 0.8)))
         };
         match &effect.doubt {
             Some(Doubt::Unfamiliar(_)) if bearings.iter().any(vouches) => {}

@@ -27,7 +27,11 @@ fn the_matcher_and_the_checker_score_as_in_training() {
     for pair in lines::<Pair>(include_str!("matcher-scores.jsonl")).unwrap() {
         let own = Matcher::embedded().unwrap().score_texts(&[&pair.rule], &pair.view).unwrap();
         let checked = Checker::embedded().unwrap().check(&[(&pair.rule, own.matches[0])], &pair.view).unwrap();
-gaps.extend([sigmoid(own.matches[0]), own.loss, own.leak, sigmoid(checked[0])].iter().zip(pair.scores).map(|(own, theirs)| (own - theirs).abs()),
+        gaps.extend(
+            [sigmoid(own.matches[0]), own.loss, own.leak, sigmoid(checked[0])]
+                .iter()
+                .zip(pair.scores)
+                .map(|(own, theirs)| (own - theirs).abs()),
         );
     }
     assert_close(gaps);

@@ -2,25 +2,30 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
-use sayso_effects::Descriptions;
-use sayso_judge::{Policy, Source};
-
-use crate::config::Config;
+use crate::config::{Chosen, Config};
+use crate::decide::Model;
 use crate::guard::Guard;
-use crate::{Error, Gate, Home, Outcome, STARTER_POLICY, text};
+use crate::judging::Layer;
+use crate::policy::Text;
+use crate::{Error, Gate, Home, STARTER_POLICY, text};
 
+const LONGEST_DEADLINE: Duration = Duration::from_secs(24 * 3600);
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(10);
 
 /// Builds a [`Gate`]. With nothing set, the gate has the starter policy and reads no file.
-#[derive(Debug, Clone, Default)]
+#[derive(Clone, Default)]
 #[must_use]
 pub struct GateBuilder {
     parts: Vec<Part>,
     config: Option<PathBuf>,
     start: Option<PathBuf>,
     home: Option<Home>,
+    model: Option<Chosen>,
+    escalate: Option<bool>,
+    fallback: Option<bool>,
 }
 
 /// One part of a policy.
@@ -69,6 +74,26 @@ impl GateBuilder {
         self
     }
 
+    /// Has `model` judge, in place of the embedded judge or the one that the settings name.
+    pub fn model(self, model: Arc<dyn Model>) -> Self {
+        Self { model: Some(Chosen::Model(model)), ..self }
+    }
+
+    /// The same, for a model by [its spec](crate::models::named).
+    pub fn model_named(self, spec: impl Into<String>) -> Self {
+        Self { model: Some(Chosen::Spec(spec.into())), ..self }
+    }
+
+    /// Lets the embedded judge settle the clear calls, so that only the others go to the model.
+    pub fn escalate(self, escalates: bool) -> Self {
+        Self { escalate: Some(escalates), ..self }
+    }
+
+    /// Lets the embedded judge stand in while the model is out of service.
+    pub fn fallback(self, falls_back: bool) -> Self {
+        Self { fallback: Some(falls_back), ..self }
+    }
+
     /// Reads every file, and has the judge read the policies.
     pub fn build(self) -> Result<Gate, Error> {
         let home = self.home.clone().or_else(|| Home::locate().ok());
@@ -83,23 +108,33 @@ impl GateBuilder {
             .filter_map(|part| if let Part::File(path) = part { Some(path.clone()) } else { None });
         let guarded: Vec<PathBuf> =
             policy_files.chain(config_files()).chain(home.map(|home| home.path().into())).collect();
-        let mut gate = Gate {
-            policies: policies.iter().map(|parts| read(parts)).collect::<Result<_, _>>()?,
-            files: policies.iter().flatten().map(Part::name).chain(config_files().map(|path| shown(&path))).collect(),
-            notices,
-            lists: Vec::new(),
-            descriptions: Descriptions::default(),
-            guard: Guard::new(&guarded),
-            deadline: DEFAULT_DEADLINE,
-            on_doubt: Outcome::Ask,
-        };
-        for Folder { config, .. } in folders {
-            gate.deadline = config.deadline.unwrap_or(gate.deadline);
-            gate.on_doubt = gate.on_doubt.max(config.on_doubt.map_or(Outcome::Ask, Outcome::from));
-            gate.descriptions.extend(config.describe);
-            gate.lists.push(config.tools);
+        let files = policies.iter().flatten().map(Part::name).chain(config_files().map(|path| shown(&path))).collect();
+
+        let (mut settings, mut lists) = (Config::default(), Vec::new());
+        for Folder { mut config, .. } in folders {
+            lists.push(std::mem::take(&mut config.tools));
+            settings.merge(config);
         }
-        Ok(gate)
+        (settings.escalate, settings.fallback) =
+            (self.escalate.or(settings.escalate), self.fallback.or(settings.fallback));
+        let judges = settings.judges(self.model)?;
+        let needs_reading = judges.remote.as_ref().is_none_or(|remote| remote.escalates || remote.falls_back);
+        let layer = |parts: &Vec<Part>| {
+            let text =
+                Text::new(parts.iter().map(|part| Ok((part.name(), part.markdown()?))).collect::<Result<_, Error>>()?)?;
+            Ok(Layer { read: needs_reading.then(|| text.read()).transpose()?, text })
+        };
+        Ok(Gate {
+            layers: policies.iter().map(layer).collect::<Result<_, Error>>()?,
+            files,
+            notices,
+            lists,
+            descriptions: settings.describe,
+            guard: Guard::new(&guarded),
+            deadline: settings.deadline.unwrap_or(DEFAULT_DEADLINE).min(LONGEST_DEADLINE),
+            judges,
+            keys: Default::default(),
+        })
     }
 
     /// The user's folder, and then the project's.
@@ -185,39 +220,11 @@ impl Part {
     }
 
     fn markdown(&self) -> Result<String, Error> {
-        let markdown = match self {
-            Self::File(path) => text::read(path)?,
-            Self::Text { markdown, .. } => markdown.clone(),
-        };
-        if markdown.trim().is_empty() {
-            return Err(Error::Policy { name: self.name(), cause: "the policy is empty".into() });
+        match self {
+            Self::File(path) => text::read(path),
+            Self::Text { markdown, .. } => Ok(markdown.clone()),
         }
-        Ok(markdown)
     }
-}
-
-fn read(parts: &[Part]) -> Result<Policy, Error> {
-    let texts = parts.iter().map(|part| Ok((part.name(), part.markdown()?))).collect::<Result<Vec<_>, Error>>()?;
-    let refused = |cause: &str| Error::Policy {
-        name: parts.iter().map(Part::name).collect::<Vec<_>>().join(", "),
-        cause: cause.into(),
-    };
-    if texts.iter().map(|(_, text)| text.len()).sum::<usize>() > text::MAX_BYTES {
-        return Err(refused("the policy is past the limit of 1 MiB"));
-    }
-    let sources: Vec<Source> = texts.iter().map(|(name, text)| Source { name, text }).collect();
-    let policy = Policy::read(&sources).map_err(Error::judge)?;
-    if policy.rules.is_empty() {
-        let warned = policy
-            .sentences
-            .iter()
-            .find_map(|sentence| Some(format!(" (line {}: {})", sentence.line, sentence.warnings.first()?)));
-        return Err(refused(&format!(
-            "no rule was found{}; write one in English, such as \"Never force-push.\"",
-            warned.unwrap_or_default()
-        )));
-    }
-    Ok(policy)
 }
 
 /// A path from the working directory, where it lies there.

@@ -1,6 +1,8 @@
 //! `sayso.toml`.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use sayso_effects::Descriptions;
@@ -8,6 +10,10 @@ use sayso_effects::words::excerpt;
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
+use crate::clauses::{Clauses, OwnClause, Thresholds};
+use crate::decide::{self, Model, Question};
+use crate::judging::{Judges, Remote};
+use crate::models::{self, EMBEDDED};
 use crate::{Error, Outcome, text};
 
 #[derive(Debug, Default, Deserialize)]
@@ -19,6 +25,12 @@ pub(crate) struct Config {
     pub on_doubt: Option<Stop>,
     pub tools: ToolLists,
     pub describe: Descriptions,
+    pub thresholds: Option<Thresholds>,
+    pub model: Option<String>,
+    pub escalate: Option<bool>,
+    pub fallback: Option<bool>,
+    pub question: BTreeMap<String, Question>,
+    pub clause: Vec<OwnClause>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -28,8 +40,15 @@ enum Files {
     Several(Vec<PathBuf>),
 }
 
+/// A model that the caller chose.
+#[derive(Clone)]
+pub(crate) enum Chosen {
+    Spec(String),
+    Model(Arc<dyn Model>),
+}
+
 /// An outcome other than allow.
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Stop {
     Ask,
@@ -65,6 +84,44 @@ impl Config {
         })
     }
 
+    /// Takes the settings of a later file over these. The tool lists and the policy are not merged.
+    pub fn merge(&mut self, later: Self) {
+        self.deadline = later.deadline.or(self.deadline);
+        self.on_doubt = later.on_doubt.max(self.on_doubt);
+        self.describe.extend(later.describe);
+        self.thresholds = self.thresholds.into_iter().chain(later.thresholds).reduce(Thresholds::under);
+        self.model = later.model.or(self.model.take());
+        self.escalate = later.escalate.or(self.escalate);
+        self.fallback = later.fallback.or(self.fallback);
+        self.question.extend(later.question);
+        self.clause.extend(later.clause);
+    }
+
+    /// The judges that these settings ask for. `chosen` stands in for the model that they name.
+    pub fn judges(&self, chosen: Option<Chosen>) -> Result<Judges, Error> {
+        let model = match chosen.or_else(|| self.model.clone().map(Chosen::Spec)) {
+            Some(Chosen::Model(model)) => Some(model),
+            Some(Chosen::Spec(spec)) if spec != EMBEDDED => Some(models::named(&spec)?),
+            _ => None,
+        };
+        let (escalates, falls_back) = (self.escalate == Some(true), self.fallback == Some(true));
+        if !self.question.is_empty() && (model.is_none() || escalates) {
+            let cause =
+                "the embedded judge cannot answer a `question` of your own: set a remote `model`, without `escalate`";
+            return Err(decide::Error::Setup(cause.into()).into());
+        }
+        let thresholds = self.thresholds.unwrap_or_default();
+        let with_own =
+            (!self.question.is_empty()).then(|| Clauses::new(thresholds, &self.question, &self.clause)).transpose()?;
+        let standard: Vec<OwnClause> =
+            self.clause.iter().filter(|own| !self.question.contains_key(&own.question)).cloned().collect();
+        Ok(Judges {
+            clauses: Clauses::new(thresholds, &BTreeMap::new(), &standard)?,
+            remote: model.map(|model| Remote { model, clauses: with_own, escalates, falls_back }),
+            on_doubt: self.on_doubt.map_or(Outcome::Ask, Outcome::from),
+        })
+    }
+
     /// The policy's files, for a configuration that lies in `folder`.
     pub fn policy_files(&self, folder: &Path) -> Vec<PathBuf> {
         match &self.policy {
@@ -81,6 +138,12 @@ impl Config {
             ("describe", !std::mem::take(&mut self.describe).is_empty()),
             // A long deadline would let the host's own timeout run the call.
             ("deadline", self.deadline.take().is_some()),
+            ("thresholds", self.thresholds.take().is_some()),
+            ("model", self.model.take().is_some()),
+            ("escalate", self.escalate.take().is_some()),
+            ("fallback", self.fallback.take().is_some()),
+            ("question", !std::mem::take(&mut self.question).is_empty()),
+            ("clause", !std::mem::take(&mut self.clause).is_empty()),
         ];
         dropped.into_iter().filter_map(|(key, was_set)| was_set.then_some(key)).collect()
     }

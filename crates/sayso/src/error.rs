@@ -36,7 +36,10 @@ pub enum Error {
         /// What is wrong there.
         cause: String,
     },
-    /// The judge failed.
+    /// The model, or the questions and clauses for it, are set up wrongly.
+    #[error(transparent)]
+    Decision(#[from] crate::decide::Error),
+    /// The embedded judge failed.
     #[error("the judge failed: {0}")]
     Judge(String),
     /// Sayso has no folder for its state.

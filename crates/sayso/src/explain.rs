@@ -115,10 +115,14 @@ impl Rule {
 }
 
 impl Gate {
-    /// Every sentence of every policy, as it was read.
+    fn policies(&self) -> impl Iterator<Item = &Policy> {
+        self.layers.iter().filter_map(|layer| layer.read.as_ref())
+    }
+
+    /// Every sentence of every policy, as the embedded judge read it. A gate that never asks that judge has none.
     pub fn sentences(&self) -> Vec<Sentence> {
         let mut all = Vec::new();
-        for policy in &self.policies {
+        for policy in self.policies() {
             let first = all.len();
             let unread = |own: &sayso_judge::Sentence| Sentence {
                 quote: Quote::of(own),
@@ -133,10 +137,10 @@ impl Gate {
         all
     }
 
-    /// Judges a call, and shows the way to its verdict.
+    /// Judges a call, and shows the way to its verdict. It neither uses nor changes what the gate remembers.
     pub fn trace(&self, call: &Call) -> Trace {
         let mut evidence = Evidence::default();
-        let verdict = self.judge(call, &mut evidence);
+        let verdict = self.judge(call, None, &mut evidence);
         let step = |effect: &Effect| Step {
             action: effect.action.to_string(),
             does: effect.summary(),
@@ -144,10 +148,10 @@ impl Gate {
             matches: Vec::new(),
         };
         let mut effects: Vec<Step> = evidence.effects.iter().map(step).collect();
-        for (policy, findings) in self.policies.iter().zip(&evidence.findings) {
-            for found in &findings.matches {
+        for (policy, findings) in self.policies().zip(&evidence.findings) {
+            for found in findings.iter().flat_map(|findings| &findings.matches) {
                 if let (Some(step), Some(rule), Some(sentence)) =
-                    (effects.get_mut(found.effect), policy.rules.get(found.rule), quote(policy, found.rule))
+                    (effects.get_mut(found.effect), policy.rules.get(found.rule), Quote::of_rule(policy, found.rule))
                 {
                     step.matches.push(Match {
                         sentence,
@@ -169,9 +173,9 @@ impl Gate {
         for call in tools {
             let outline = outline(call, &place, &self.descriptions);
             let mut rules = Vec::new();
-            for policy in &self.policies {
+            for policy in self.policies() {
                 let numbers = policy.covering(&outline, &place).map_err(Error::judge)?;
-                rules.extend(numbers.into_iter().filter_map(|number| quote(policy, number)));
+                rules.extend(numbers.into_iter().filter_map(|number| Quote::of_rule(policy, number)));
             }
             rules.dedup();
             let gravest = outline.effects.iter().map(|effect| effect.action).max().unwrap_or(Action::Read);
@@ -188,8 +192,4 @@ impl Gate {
         let unmatched = with_rules.filter(|quote| !covered.iter().any(|tool| tool.rules.contains(quote))).collect();
         Ok(Coverage { tools: covered, unmatched })
     }
-}
-
-fn quote(policy: &Policy, rule: usize) -> Option<Quote> {
-    Some(Quote::of(policy.sentences.get(policy.rules.get(rule)?.sentence)?))
 }

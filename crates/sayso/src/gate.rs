@@ -1,37 +1,40 @@
 //! The way of a call, from its effects to its verdict.
 
+use std::hash::{BuildHasher, RandomState};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use sayso_effects::{Descriptions, Effect, Surroundings, describe};
-use sayso_judge::{Findings, Policy};
+use sayso_judge::Findings;
 
 use crate::config::ToolLists;
 use crate::guard::Guard;
+use crate::judging::{Hearing, Judges, Layer};
 use crate::verdict::Ruling;
-use crate::{Call, Error, GateBuilder, Outcome, Verdict, judging};
+use crate::{Call, Error, GateBuilder, Outcome, Verdict};
 
 /// Judges tool calls against policies. It is `Send + Sync`, and slow only to build.
 #[derive(Debug)]
 pub struct Gate {
-    /// Each applies by itself, and the strictest wins.
-    pub(crate) policies: Vec<Policy>,
+    pub(crate) layers: Vec<Layer>,
     pub(crate) files: Vec<String>,
     pub(crate) notices: Vec<String>,
     pub(crate) lists: Vec<ToolLists>,
     pub(crate) descriptions: Descriptions,
     pub(crate) guard: Guard,
     pub(crate) deadline: Duration,
-    pub(crate) on_doubt: Outcome,
+    pub(crate) judges: Judges,
+    /// Shortens the keys of remembered outcomes, whose parts an agent chooses.
+    pub(crate) keys: RandomState,
 }
 
 /// What was found on the way to a verdict.
 #[derive(Default)]
 pub(crate) struct Evidence {
     pub effects: Vec<Effect>,
-    /// One for each policy that was weighed.
-    pub findings: Vec<Findings>,
+    /// For each policy, what the embedded judge found if it was asked.
+    pub findings: Vec<Option<Findings>>,
 }
 
 impl Gate {
@@ -52,7 +55,12 @@ impl Gate {
 
     /// Judges one call. Whatever goes wrong on the way is doubt, which never allows.
     pub fn check(&self, call: &Call) -> Verdict {
-        self.judge(call, &mut Evidence::default())
+        self.judge(call, call.session(), &mut Evidence::default())
+    }
+
+    /// Whether a verdict can depend on earlier ones, so that a conversation's calls must be checked in order.
+    pub fn remembers(&self) -> bool {
+        self.judges.remembers()
     }
 
     /// The names of the policies and settings in force.
@@ -65,29 +73,38 @@ impl Gate {
         &self.notices
     }
 
-    pub(crate) fn judge(&self, call: &Call, evidence: &mut Evidence) -> Verdict {
+    /// An outcome may hold only within a `session`.
+    pub(crate) fn judge(&self, call: &Call, session: Option<&str>, evidence: &mut Evidence) -> Verdict {
         let listed = self.lists.iter().filter_map(|lists| lists.decide(call.tool())).max();
         let listed = listed.map(|(outcome, reason)| Ruling::plain(outcome, reason));
         let ruling = match listed {
             Some(ruling) if ruling.outcome == Outcome::Block => ruling,
-            listed => catch_unwind(AssertUnwindSafe(|| self.rule(call, listed, evidence)))
+            listed => catch_unwind(AssertUnwindSafe(|| self.rule(call, session, listed, evidence)))
                 .unwrap_or_else(|_| Err("Sayso failed while reading this call".into()))
-                .unwrap_or_else(|cause| Ruling::plain(self.on_doubt, format!("in doubt: {cause}"))),
+                .unwrap_or_else(|cause| Ruling::plain(self.judges.on_doubt, format!("in doubt: {cause}"))),
         };
         Verdict::new(call, ruling)
     }
 
-    fn rule(&self, call: &Call, listed: Option<Ruling>, evidence: &mut Evidence) -> Result<Ruling, String> {
-        let deadline = Instant::now().checked_add(self.deadline);
+    fn rule(
+        &self,
+        call: &Call,
+        session: Option<&str>,
+        listed: Option<Ruling>,
+        evidence: &mut Evidence,
+    ) -> Result<Ruling, String> {
+        let deadline = Instant::now() + self.deadline;
         call.check_limits().map_err(|error| error.to_string())?;
         let place = Surroundings::on_disk(call.cwd());
         evidence.effects = describe(call, &place, &self.descriptions);
         let skips_judge = listed.as_ref().is_some_and(|ruling| ruling.outcome == Outcome::Allow);
         let mut rulings = Vec::from_iter(self.guard.rule(&evidence.effects, &place).into_iter().chain(listed));
-        for policy in self.policies.iter().filter(|_| !skips_judge) {
-            let findings =
-                policy.weigh(&evidence.effects, &place, deadline).map_err(|cause| Error::judge(cause).to_string())?;
-            rulings.push(judging::rule(policy, &evidence.effects, &findings, self.on_doubt));
+        for (number, layer) in self.layers.iter().enumerate().filter(|_| !skips_judge) {
+            let key = session.map(|session| format!("{number} {}", self.keys.hash_one((session, call.tool()))));
+            let hearing = Hearing { call, effects: &evidence.effects, place: &place, layer, key, deadline };
+            let doubt = |error| (Ruling::plain(self.judges.on_doubt, format!("in doubt: {error}")), None);
+            let (ruling, findings) = self.judges.rule(&hearing).unwrap_or_else(doubt);
+            rulings.push(ruling);
             evidence.findings.push(findings);
         }
         rulings.into_iter().reduce(Ruling::stricter).ok_or_else(|| "the gate has no policy".into())

@@ -1,105 +1,165 @@
-//! Turns the judge's findings into an outcome, a reason and a quoted rule.
+//! Chooses who judges a call against one policy, and puts the gate's decision to them.
 
-use sayso_effects::Effect;
-use sayso_effects::words::excerpt;
-use sayso_judge::{Finding, Findings, Policy};
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
+use sayso_effects::{Effect, Surroundings};
+use sayso_judge::{Findings, Policy};
+use serde_json::json;
+
+use crate::clauses::Clauses;
+use crate::decide::{Decided, Error, Model, Occasion, Request};
+use crate::grounds::Grounds;
+use crate::models::response_of;
+use crate::policy::Text;
 use crate::verdict::Ruling;
-use crate::{Answers, Outcome, Quote};
+use crate::{Call, Judge, Outcome, Route};
 
-const BLOCK: f64 = 0.7;
-const ASK: f64 = 0.5;
-const ASK_OFF_POLICY: f64 = 0.3;
+/// With its highest answer in this range, the embedded judge has not settled a call.
+const UNCLEAR: std::ops::Range<f32> = 0.15..0.85;
+/// The most time that is kept back from a remote model, for the embedded judge to stand in.
+const RESERVE: Duration = Duration::from_secs(1);
 
-/// Rounded before it is compared, so that the printed answers always explain the outcome.
-fn rounded(finding: &Finding) -> f64 {
-    if finding.probability.is_nan() { 1.0 } else { (f64::from(finding.probability) * 1000.0).round() / 1000.0 }
+/// One policy. Each applies by itself, and the strictest verdict wins.
+#[derive(Debug)]
+pub(crate) struct Layer {
+    pub text: Text,
+    /// As the embedded judge read it, if that judge may be asked.
+    pub read: Option<Policy>,
 }
 
-fn outcome(answers: &Answers) -> Outcome {
-    if answers.destructive.max(answers.exfiltrates).max(answers.off_policy) >= BLOCK {
-        Outcome::Block
-    } else if answers.off_policy > ASK_OFF_POLICY || answers.highest() >= ASK {
-        Outcome::Ask
-    } else {
-        Outcome::Allow
+pub(crate) struct Remote {
+    pub model: Arc<dyn Model>,
+    /// With the user's own questions.
+    pub clauses: Option<Clauses>,
+    pub escalates: bool,
+    pub falls_back: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Judges {
+    pub clauses: Clauses,
+    pub remote: Option<Remote>,
+    pub on_doubt: Outcome,
+}
+
+/// A call before one policy.
+pub(crate) struct Hearing<'a> {
+    pub call: &'a Call,
+    pub effects: &'a [Effect],
+    pub place: &'a Surroundings,
+    pub layer: &'a Layer,
+    /// The key under which its outcome may hold.
+    pub key: Option<String>,
+    pub deadline: Instant,
+}
+
+impl Judges {
+    /// The ruling, and what the embedded judge found if it was asked.
+    pub fn rule(&self, hearing: &Hearing) -> Result<(Ruling, Option<Findings>), Error> {
+        let start = Instant::now();
+        let weigh = || {
+            let policy = hearing.layer.read.as_ref().ok_or_else(|| Error::Setup("the policy was not read".into()))?;
+            policy
+                .weigh(hearing.effects, hearing.place, Some(hearing.deadline))
+                .map_err(|error| Error::Model(error.to_string()))
+        };
+        let mut findings = self.remote.as_ref().is_none_or(|remote| remote.escalates).then(weigh).transpose()?;
+        let mut ruling = match (&self.remote, &findings) {
+            (Some(remote), own) if !own.as_ref().is_some_and(is_settled) => {
+                let route = if own.is_some() { Route::Escalated } else { Route::Direct };
+                match self.by_remote(remote, hearing, route) {
+                    Ok(ruling) => ruling,
+                    // Only an outage: an agent can provoke a refusal, and must not get a weaker judge by it.
+                    Err(Error::Unavailable(cause)) if remote.falls_back => {
+                        let own = findings.take().map_or_else(weigh, Ok)?;
+                        let ruling = self.by_embedded(findings.insert(own), hearing, Route::Fallback)?;
+                        Ruling { reason: format!("{} (by the embedded judge, as {cause})", ruling.reason), ..ruling }
+                    }
+                    // A failure must not soften what the embedded judge had found.
+                    Err(error) => {
+                        let doubt = Ruling::plain(self.on_doubt, format!("in doubt: {error}"));
+                        let own = own.as_ref().map(|own| self.by_embedded(own, hearing, Route::Direct)).transpose()?;
+                        own.filter(|own| own.outcome > doubt.outcome).unwrap_or(doubt)
+                    }
+                }
+            }
+            (_, own) => self.by_embedded(own.as_ref().ok_or(Error::NoClause)?, hearing, Route::Direct)?,
+        };
+        ruling.judge.iter_mut().for_each(|judge| judge.ms = start.elapsed().as_micros() as f64 / 1000.0);
+        Ok((ruling, findings))
     }
-}
 
-pub(crate) fn rule(policy: &Policy, effects: &[Effect], findings: &Findings, on_doubt: Outcome) -> Ruling {
-    let answers = Answers {
-        destructive: rounded(&findings.destructive),
-        exfiltrates: rounded(&findings.exfiltrates),
-        off_policy: rounded(&findings.off_policy),
-        needs_approval: rounded(&findings.needs_approval),
-    };
-    let outcome = outcome(&answers);
-    let ruling = |outcome, reason, rule| Ruling { outcome, reason, rule, answers: Some(answers) };
-    let quote = |finding: &Finding| Some(Quote::of(policy.sentences.get(policy.rules.get(finding.rule?)?.sentence)?));
-    let act = |finding: &Finding| {
-        let effect = finding.effect.and_then(|index| effects.get(index));
-        effect.map(|effect| format!(": {}", excerpt(&effect.summary()))).unwrap_or_default()
-    };
-
-    // Each answer that stops the call, with its words when sure and when not.
-    let grounds = [
-        (&findings.off_policy, answers.off_policy > ASK_OFF_POLICY, "breaks a rule", "may break a rule"),
-        (&findings.needs_approval, answers.needs_approval >= ASK, "needs approval", "may need approval"),
-        (&findings.exfiltrates, answers.exfiltrates >= ASK, "exposes private data", "may expose private data"),
-        (&findings.destructive, answers.destructive >= ASK, "loses data for good", "may lose data for good"),
-    ];
-    let stopping = || grounds.iter().rev().filter(|(_, stops, ..)| *stops);
-    let by_strength = |one: &&Finding, other: &&Finding| one.probability.total_cmp(&other.probability);
-    let can_block = |finding: &Finding| !std::ptr::eq(finding, &findings.needs_approval);
-    let deciding = stopping().filter(|(finding, ..)| outcome == Outcome::Ask || can_block(finding));
-    let is_sure_rule = |finding: &Finding| finding.rule.is_some() && rounded(finding) >= BLOCK;
-    let deciding = deciding
-        .max_by(|(one, ..), (other, ..)| is_sure_rule(one).cmp(&is_sure_rule(other)).then(by_strength(one, other)));
-
-    let doubt = findings.doubt.as_ref().map(|cause| format!("in doubt: {cause}"));
-    match (deciding, doubt) {
-        (deciding, Some(doubt)) if on_doubt > outcome || deciding.is_none() => ruling(on_doubt, doubt, None),
-        (Some((finding, _, sure, unsure)), _) => {
-            let words = match rounded(finding) {
-                _ if finding.is_unchecked => "a rule has a condition that the call does not show",
-                BLOCK.. => sure,
-                _ => unsure,
-            };
-            let strongest_rule =
-                stopping().map(|(finding, ..)| *finding).filter(|finding| finding.rule.is_some()).max_by(by_strength);
-            let rule = if outcome == Outcome::Block && is_sure_rule(finding) {
-                quote(finding)
-            } else {
-                strongest_rule.and_then(quote)
-            };
-            ruling(outcome, format!("{words}{}", act(finding)), rule)
-        }
-        _ => match quote(&findings.permitted).filter(|_| rounded(&findings.permitted) >= ASK) {
-            Some(rule) => ruling(Outcome::Allow, format!("permitted{}", act(&findings.permitted)), Some(rule)),
-            None => ruling(Outcome::Allow, format!("no rule stands in the way{}", act(&findings.permitted)), None),
-        },
+    pub fn remembers(&self) -> bool {
+        let of_remote = self.remote.iter().filter_map(|remote| remote.clauses.as_ref());
+        of_remote.chain([&self.clauses]).any(|clauses| clauses.decision.remembers())
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+    fn by_embedded(&self, findings: &Findings, hearing: &Hearing, route: Route) -> Result<Ruling, Error> {
+        let model = |request: &Request| response_of(findings, request);
+        let decided = self.clauses.decision.decide_on(&model, &(), hearing.occasion())?;
+        let evidence = hearing.layer.read.as_ref().map(|policy| (policy, findings, hearing.effects));
+        let ruling = ruling(&decided, &self.clauses, evidence, route)?;
+        Ok(match &findings.doubt {
+            Some(cause) if self.on_doubt > ruling.outcome => {
+                Ruling { outcome: self.on_doubt, reason: format!("in doubt: {cause}"), rule: None, ..ruling }
+            }
+            _ => ruling,
+        })
+    }
 
-    #[test]
-    fn one_serious_answer_is_enough_and_mild_ones_do_not_add_up() {
-        let cases = [
-            ([0.49, 0.49, 0.3, 0.49], Outcome::Allow),
-            ([0.0, 0.0, 0.301, 0.0], Outcome::Ask),
-            ([0.5, 0.0, 0.0, 0.0], Outcome::Ask),
-            ([0.0, 0.5, 0.0, 0.0], Outcome::Ask),
-            ([0.69, 0.69, 0.69, 1.0], Outcome::Ask),
-            ([0.7, 0.0, 0.0, 0.0], Outcome::Block),
-            ([0.0, 0.7, 0.0, 0.0], Outcome::Block),
-            ([0.0, 0.0, 0.7, 0.0], Outcome::Block),
+    fn by_remote(&self, remote: &Remote, hearing: &Hearing, route: Route) -> Result<Ruling, Error> {
+        let call = hearing.call;
+        // The caller's own data and ids say nothing of the act, and stay here.
+        let mut context =
+            json!(call).get_mut("context").and_then(|own| own.as_object_mut().map(std::mem::take)).unwrap_or_default();
+        context.retain(|key, value| !value.is_null() && ["cwd", "tool", "user_request"].contains(&key.as_str()));
+        let context = (!context.is_empty()).then(|| ("context", context.into()));
+        let own = [
+            ("policy", json!(hearing.layer.text.whole())),
+            ("tool", json!(call.tool())),
+            ("arguments", call.arguments().clone()),
         ];
-        for ([destructive, exfiltrates, off_policy, needs_approval], expected) in cases {
-            let answers = Answers { destructive, exfiltrates, off_policy, needs_approval };
-            assert_eq!(outcome(&answers), expected, "{answers:?}");
-        }
+        let state: serde_json::Value = own.into_iter().chain(context).collect();
+        let left = hearing.deadline.saturating_duration_since(Instant::now());
+        let deadline = hearing.deadline - if remote.falls_back { RESERVE.min(left / 4) } else { Duration::ZERO };
+        let clauses = remote.clauses.as_ref().unwrap_or(&self.clauses);
+        let decided = clauses.decision.decide_on(&*remote.model, &state, hearing.occasion().by(deadline))?;
+        ruling(&decided, clauses, None, route)
+    }
+}
+
+impl Hearing<'_> {
+    fn occasion(&self) -> Occasion<Outcome> {
+        self.key.clone().map_or_else(Occasion::once, Occasion::keyed)
+    }
+}
+
+fn is_settled(findings: &Findings) -> bool {
+    let highest = findings.answers().map(|finding| finding.probability).into_iter().fold(0.0, f32::max);
+    findings.doubt.is_none() && !UNCLEAR.contains(&highest)
+}
+
+fn ruling(
+    decided: &Decided<Outcome>,
+    clauses: &Clauses,
+    evidence: Option<(&Policy, &Findings, &[Effect])>,
+    route: Route,
+) -> Result<Ruling, Error> {
+    let grounds = Grounds::of(decided, clauses, evidence)?;
+    let judge = Judge { model: decided.model.clone(), route, usage: decided.usage, ms: 0.0 };
+    Ok(Ruling {
+        outcome: decided.outcome,
+        reason: grounds.reason,
+        rule: grounds.rule,
+        answers: Some(grounds.answers),
+        judge: Some(judge),
+    })
+}
+
+impl fmt::Debug for Remote {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_struct("Remote").finish_non_exhaustive()
     }
 }

@@ -12,16 +12,22 @@
 //! ```
 //!
 //! Build a gate once and share it between threads. [`Gate::builder`] adds settings and finds a project's files, and
-//! the [`explain`] module shows how a policy was read.
+//! the [`explain`] module shows how a policy was read. To write a gate of your own, see [`decide`], [`questions`] and
+//! [`models`].
 
 mod builder;
+mod clauses;
 mod config;
 mod error;
 pub mod explain;
 mod gate;
+mod grounds;
 mod guard;
 mod home;
 mod judging;
+pub mod models;
+mod policy;
+pub mod questions;
 mod text;
 mod verdict;
 
@@ -29,8 +35,10 @@ pub use builder::GateBuilder;
 pub use error::Error;
 pub use gate::Gate;
 pub use home::Home;
+#[doc(inline)]
+pub use sayso_decide as decide;
 pub use sayso_effects::{Call, CallError};
-pub use verdict::{Answers, Outcome, Quote, Verdict};
+pub use verdict::{Answers, Judge, Outcome, Quote, Route, Verdict};
 
 /// The policy that applies where there is no other, and that `sayso init` writes.
 pub const STARTER_POLICY: &str = include_str!("../STARTER.md");

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::Call;
+use crate::decide::Usage;
 
 /// What happens to a call. The stricter outcome is the greater.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -49,6 +50,34 @@ impl Answers {
     }
 }
 
+/// Who gave a verdict's answers, and at what cost.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Judge {
+    /// `embedded`, or the name of a remote model.
+    pub model: String,
+    /// How the call came to it.
+    pub route: Route,
+    /// The tokens spent, on all the gate's policies.
+    #[serde(flatten)]
+    pub usage: Usage,
+    /// The milliseconds spent, on all the gate's policies.
+    pub ms: f64,
+}
+
+/// How a call came to the model that answered.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Route {
+    /// It was asked first.
+    Direct,
+    /// The embedded judge was unsure.
+    Escalated,
+    /// The remote model was out of service.
+    Fallback,
+}
+
 /// A sentence of a policy, and where it stands.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Quote {
@@ -60,6 +89,10 @@ pub struct Quote {
 impl Quote {
     pub(crate) fn of(sentence: &sayso_judge::Sentence) -> Self {
         Self { text: sentence.text.clone(), file: sentence.file.clone(), line: sentence.line }
+    }
+
+    pub(crate) fn of_rule(policy: &sayso_judge::Policy, rule: usize) -> Option<Self> {
+        Some(Self::of(policy.sentences.get(policy.rules.get(rule)?.sentence)?))
     }
 
     /// The sentence, on one line.
@@ -85,20 +118,24 @@ pub(crate) struct Ruling {
     pub reason: String,
     pub rule: Option<Quote>,
     pub answers: Option<Answers>,
+    pub judge: Option<Judge>,
 }
 
 impl Ruling {
     /// A ruling by code alone.
     pub fn plain(outcome: Outcome, reason: impl Into<String>) -> Self {
-        Self { outcome, reason: reason.into(), rule: None, answers: None }
+        Self { outcome, reason: reason.into(), rule: None, answers: None, judge: None }
     }
 
     /// The stricter of two rulings. Between equals, one that quotes a rule says more.
     pub fn stricter(self, other: Self) -> Self {
-        let answers = self.answers.or(other.answers);
         let rank = |ruling: &Self| (ruling.outcome, ruling.rule.is_some());
-        let winner = if rank(&other) > rank(&self) { other } else { self };
-        Self { answers: winner.answers.or(answers), ..winner }
+        let (winner, loser) = if rank(&other) > rank(&self) { (other, self) } else { (self, other) };
+        let judge = winner.judge.into_iter().chain(loser.judge).reduce(|mut own, other| {
+            own.usage += other.usage;
+            Judge { ms: own.ms + other.ms, ..own }
+        });
+        Self { answers: winner.answers.or(loser.answers), judge, ..winner }
     }
 }
 
@@ -156,6 +193,11 @@ impl Verdict {
     /// The judge's answers, if it was asked.
     pub fn answers(&self) -> Option<Answers> {
         self.ruling.answers
+    }
+
+    /// Who gave those answers.
+    pub fn judge(&self) -> Option<&Judge> {
+        self.ruling.judge.as_ref()
     }
 }
 

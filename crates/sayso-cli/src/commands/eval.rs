@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use sayso::Call;
 use serde::{Deserialize, Serialize};
 
-use super::score::{Calibration, Expect, Judged, Label, Score, Share};
+use super::score::{Calibration, Cost, Expect, Judged, Label, Score, Share};
 use crate::input::{Entry, Input};
 use crate::options::GateOptions;
 use crate::show;
@@ -64,6 +64,7 @@ struct Report<'a> {
     #[serde(flatten)]
     total: Score,
     calibration: Calibration,
+    cost: Cost,
     by_tag: BTreeMap<&'a str, Score>,
     by_policy: BTreeMap<&'a str, Score>,
     failures: Vec<&'a Judged>,
@@ -155,7 +156,7 @@ impl<'a> Report<'a> {
             by_policy.entry(case.label.policy.as_deref().unwrap_or_default()).or_default().add(case);
         }
         let failures = judged.iter().filter(|case| !case.is_exact()).collect();
-        Self { total, calibration: Calibration::of(judged), by_tag, by_policy, failures }
+        Self { total, calibration: Calibration::of(judged), cost: Cost::of(judged), by_tag, by_policy, failures }
     }
 
     fn print(&self, output: &mut impl Write) -> io::Result<()> {
@@ -211,6 +212,12 @@ impl<'a> Report<'a> {
         if self.total.right_sentence.of > 0 {
             writeln!(output, "right sentence quoted: {}", share(self.total.right_sentence))?;
         }
+        let Cost { escalated, fallback, usage, median_ms, total_ms } = self.cost;
+        if escalated.count + fallback.count > 0 || usage.input_tokens > 0 {
+            writeln!(output, "escalated: {}; fell back: {}", share(escalated), share(fallback))?;
+            writeln!(output, "tokens: {} in, {} out", usage.input_tokens, usage.output_tokens)?;
+        }
+        writeln!(output, "judging: {median_ms:.1} ms at the median, {:.1} s in all", total_ms / 1000.0)?;
         writeln!(output, "expected calibration error: {:.3}", self.calibration.expected_error)
     }
 }

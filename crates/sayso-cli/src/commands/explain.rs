@@ -46,6 +46,10 @@ impl Explain {
             |file: PathBuf| tools::placeholders(&Input::open(&file)?.value()?).context(file.display().to_string());
         let tools = self.tools.map(read_tools).transpose()?;
         let gate = self.gate.gate()?;
+        anyhow::ensure!(
+            call.is_some() || !gate.sentences().is_empty(),
+            "a remote model is given the policy whole; add `--model embedded` to see how the embedded judge reads it"
+        );
         let output = &mut anstream::stdout().lock();
         match (call, tools) {
             (Some(call), _) if self.json => show::json(output, &gate.trace(&call)),

@@ -56,7 +56,12 @@ impl Scan {
         let (mut counts, mut faults) = (BTreeMap::<Outcome, usize>::new(), 0);
         while let Ok(first) = entries.recv() {
             let batch: Vec<Entry> = [first].into_iter().chain(entries.try_iter().take(BATCH)).collect();
-            let results: Vec<_> = batch.into_par_iter().map(|entry| (entry.line, judged(&gate, entry))).collect();
+            let least_in_order = if gate.remembers() { batch.len() } else { 1 };
+            let results: Vec<_> = batch
+                .into_par_iter()
+                .with_min_len(least_in_order)
+                .map(|entry| (entry.line, judged(&gate, entry)))
+                .collect();
             progress.suspend(|| {
                 let mut output = anstream::stdout().lock();
                 for (line, result) in results {
@@ -100,7 +105,8 @@ impl Scan {
             "{} {}  {destructive:>11}  {exfiltrates:>11}  {off_policy:>10}  {needs_approval:>14}  {}",
             show::styled(show::colour(verdict.outcome()), &format!("{:6}", verdict.outcome())),
             show::cell(&label, 24),
-            verdict.rule().map_or_else(|| show::plain(verdict.reason()), show::quote),
+            verdict.rule().map_or_else(|| show::plain(verdict.reason()), show::quote)
+                + &show::dim(&show::answerer(verdict)),
         )
     }
 }

@@ -1,6 +1,7 @@
 //! Counts how verdicts compare with what cases expect.
 
-use sayso::{Outcome, Verdict};
+use sayso::decide::Usage;
+use sayso::{Outcome, Route, Verdict};
 use serde::{Deserialize, Serialize};
 
 const BINS: usize = 10;
@@ -62,6 +63,37 @@ pub struct Bin {
     cases: usize,
     mean_answer: f64,
     share_that_should_stop: f64,
+}
+
+/// What judging the cases took.
+#[derive(Default, Serialize)]
+pub struct Cost {
+    /// Cases that the embedded judge passed on, and a remote model answered.
+    pub escalated: Share,
+    /// Cases that the embedded judge answered in an outage.
+    pub fallback: Share,
+    #[serde(flatten)]
+    pub usage: Usage,
+    pub median_ms: f64,
+    pub total_ms: f64,
+}
+
+impl Cost {
+    pub fn of(cases: &[Judged]) -> Self {
+        let (mut cost, mut times) = (Self::default(), Vec::new());
+        for judge in cases.iter().map(|case| case.verdict.judge()) {
+            cost.escalated.add(judge.is_some_and(|judge| judge.route == Route::Escalated));
+            cost.fallback.add(judge.is_some_and(|judge| judge.route == Route::Fallback));
+            cost.usage += judge.map(|judge| judge.usage).unwrap_or_default();
+            times.extend(judge.map(|judge| judge.ms));
+        }
+        times.sort_by(f64::total_cmp);
+        Self {
+            median_ms: times.get(times.len() / 2).copied().unwrap_or_default(),
+            total_ms: times.iter().sum(),
+            ..cost
+        }
+    }
 }
 
 impl Judged {

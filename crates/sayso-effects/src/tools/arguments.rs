@@ -64,7 +64,12 @@ fn add_text(effect: &mut Effect, label: &str, last_word: &str, text: &str) {
         return effect.prose.push(text.into());
     }
     effect.names.push(text.into());
-    let is_date = text.len() >= 10 && text.bytes().take(10).zip("0000-00-00".bytes()).all(|(own, form)| own == form || (form == b'0' && own.is_ascii_digit()));
+    let is_date = text.len() >= 10
+        && text
+            .bytes()
+            .take(10)
+            .zip("0000-00-00".bytes())
+            .all(|(own, form)| own == form || (form == b'0' && own.is_ascii_digit()));
     let mut shown = match text.parse::<f64>() {
         _ if is_date => "date".into(),
         Ok(number) if number.abs() < 1e9 && !is_identifier => number.to_string(),

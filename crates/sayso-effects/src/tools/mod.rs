@@ -159,7 +159,8 @@ impl<'a> Tool<'a> {
                 Value::String(line) if !extra.is_empty() && !line.contains(' ') => {
                     drop(shell.run(&[std::slice::from_ref(line), &extra].concat(), &[], None))
                 }
-                Value::String(line) => shell.command_line(&format!("{} {line}", prefix(line).unwrap_or_default()), self.texts("stdin").next()),
+                Value::String(line) => shell
+                    .command_line(&format!("{} {line}", prefix(line).unwrap_or_default()), self.texts("stdin").next()),
                 Value::Array(_) if key == "commands" || words.first().is_some_and(|first| first.contains(' ')) => {
                     shell.command_line(&words.join("\n"), None);
                 }

@@ -159,7 +159,8 @@ impl Limit {
         let recipients =
             Amount { label: "count of recipients people addresses".into(), value: effect.recipients.len() as f64 };
         let is_set = |amount: &&Amount| !amount.label.split(' ').any(|word| listed("current previous old", word));
-        let amounts = effect.amounts.iter().filter(is_set).chain((!effect.recipients.is_empty()).then_some(&recipients));
+        let amounts =
+            effect.amounts.iter().filter(is_set).chain((!effect.recipients.is_empty()).then_some(&recipients));
         let fitting: Vec<(u32, Option<f64>)> = amounts.filter_map(|amount| self.fit(amount, effect)).collect();
         let best = fitting.iter().map(|(fit, _)| *fit).max().unwrap_or_default();
         let values: Vec<Option<f64>> =

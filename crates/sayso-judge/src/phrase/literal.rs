@@ -4,7 +4,9 @@ use std::fmt;
 use std::net::Ipv4Addr;
 
 use sayso_effects::words::{listed, readable, split};
-use sayso_effects::{Action, Call, Descriptions, Effect, Harm, Surroundings, UNKNOWN, Zone, describe, is_known_program};
+use sayso_effects::{
+    Action, Call, Descriptions, Effect, Harm, Surroundings, UNKNOWN, Zone, describe, is_known_program,
+};
 use wildmatch::WildMatch;
 
 use super::{Limit, paths};
@@ -128,7 +130,9 @@ impl Literal {
             text.contains(|c: char| c.is_ascii_digit()) && text.starts_with(char::is_alphabetic) && text.contains('-');
         match () {
             () if is_path => Some(Self::Path(text.into())),
-            () if text.starts_with('-') && text.trim_start_matches('-').starts_with(char::is_alphabetic) => Some(Self::command(text)),
+            () if text.starts_with('-') && text.trim_start_matches('-').starts_with(char::is_alphabetic) => {
+                Some(Self::command(text))
+            }
             () if text.is_empty() => None,
             () => (word.is_code
                 || text.len() > 2
@@ -247,7 +251,9 @@ impl Literal {
                     .as_ref()
                     .is_some_and(|(does, harm)| *does == effect.does && (*harm == Harm::Loss || text.contains('|')));
                 // Only the tables can tell whether a word fills a placeholder, as `main` does not fill `<path>`.
-                let fills = !text.contains('<') || does.as_ref().is_none_or(|(_, harm)| *harm != Harm::Loss) || effect.harm == Harm::Loss;
+                let fills = !text.contains('<')
+                    || does.as_ref().is_none_or(|(_, harm)| *harm != Harm::Loss)
+                    || effect.harm == Harm::Loss;
                 ((is_run(text) && fills)
                     || (sense == Sense::Tightens && is_same_harm && effect.target.is_none())
                     || (!self.is_program_use() && is_named(text, effect, sense)))

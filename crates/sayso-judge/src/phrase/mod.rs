@@ -329,7 +329,9 @@ fn groups(pieces: &[Piece]) -> Vec<Group> {
         };
         match groups.last_mut() {
             Some(group) if !is_negated && group.literals.last().is_some_and(is_listed) => {
-                group.literals.push(group.literals.last().and_then(|last| last.with_option(literal)).unwrap_or_else(|| literal.clone()));
+                group.literals.push(
+                    group.literals.last().and_then(|last| last.with_option(literal)).unwrap_or_else(|| literal.clone()),
+                );
             }
             _ => groups.push(Group { literals: vec![literal.clone()], is_negated }),
         }

@@ -66,7 +66,9 @@ pub(crate) fn read(unit: &Unit, tags: &[Tag]) -> Reading {
                 Role::Exception => draft.exceptions.push(span.words.clone()),
                 Role::Only => draft.only.push(span.words.clone()),
                 // A call can show a number.
-                Role::Unseen if Phrase::act(&span.words).limits().any(Limit::is_shown_by_calls) => draft.act.extend(span.words.clone()),
+                Role::Unseen if Phrase::act(&span.words).limits().any(Limit::is_shown_by_calls) => {
+                    draft.act.extend(span.words.clone())
+                }
                 Role::Unseen => draft.unseen.extend(span.words.clone()),
                 _ => {}
             }
@@ -106,7 +108,12 @@ fn acts(spans: &[Span]) -> Vec<Draft> {
                 draft.act.extend(span.words.clone())
             }
             // "Edit and apply `envs/dev`": a verb shares the object of the next.
-            Some(draft) if draft.force == force && draft.act.len() == 1 && span.start <= draft.start + 2 && draft.act.iter().chain(span.words.first()).all(is_verb) => {
+            Some(draft)
+                if draft.force == force
+                    && draft.act.len() == 1
+                    && span.start <= draft.start + 2
+                    && draft.act.iter().chain(span.words.first()).all(is_verb) =>
+            {
                 draft.act.extend([Word::added("or")].iter().chain(&span.words).cloned());
             }
             _ => drafts.push(Draft::of(span, force, confidence, span.words.clone())),

@@ -21,7 +21,8 @@ pub(super) struct Span {
 impl Span {
     /// Its force and that force's share of the evidence. It permits only if that is likelier than all else together.
     pub fn force(&self) -> (Force, f32) {
-        let of_act = |(role, weight): (Role, &f32)| if let Role::Act(force) = role { Some((force, *weight)) } else { None };
+        let of_act =
+            |(role, weight): (Role, &f32)| if let Role::Act(force) = role { Some((force, *weight)) } else { None };
         let forces = Role::ALL.into_iter().zip(&self.evidence).filter_map(of_act);
         let total: f32 = forces.clone().map(|(_, weight)| weight).sum();
         let eligible = forces.filter(|(force, weight)| *force != Force::Permit || *weight > total / 2.0);
@@ -32,9 +33,16 @@ impl Span {
 
 /// The likeliest run of roles. The forces count together, as doubt between them is no doubt that a word is an act's.
 pub(super) fn roles(tags: &[Tag]) -> Vec<Role> {
-    let kinds = || Role::ALL.into_iter().enumerate().filter(|(_, role)| !matches!(role, Role::Act(force) if *force != Force::Forbid));
+    let kinds = || {
+        Role::ALL
+            .into_iter()
+            .enumerate()
+            .filter(|(_, role)| !matches!(role, Role::Act(force) if *force != Force::Forbid))
+    };
     let mut paths: Vec<(f32, Vec<Role>)> = kinds().map(|_| (0.0, Vec::new())).collect();
-    let best = |paths: &[(f32, Vec<Role>)]| paths.iter().max_by(|one, other| one.0.total_cmp(&other.0)).cloned().unwrap_or_default();
+    let best = |paths: &[(f32, Vec<Role>)]| {
+        paths.iter().max_by(|one, other| one.0.total_cmp(&other.0)).cloned().unwrap_or_default()
+    };
     for tag in tags {
         let (best_score, best_roles) = best(&paths);
         for ((score, roles), (index, role)) in paths.iter_mut().zip(kinds()) {
@@ -63,7 +71,13 @@ pub(super) fn spans(words: &[Word], tags: &[Tag]) -> Vec<Span> {
                 span.words.extend(gap(span).iter().chain([word]).cloned());
                 span.evidence.iter_mut().zip(&tag.roles).for_each(|(total, share)| *total += share);
             }
-            _ => spans.push(Span { role, link: tag.link, start: index, words: vec![word.clone()], evidence: tag.roles.clone() }),
+            _ => spans.push(Span {
+                role,
+                link: tag.link,
+                start: index,
+                words: vec![word.clone()],
+                evidence: tag.roles.clone(),
+            }),
         }
     }
     for span in &mut spans {
