@@ -31,7 +31,7 @@ def train_reader(all_scenes: list[scenes.Scene], seed: int, work: Path) -> None:
 
 
 def train_matcher(all_scenes: list[scenes.Scene], seed: int, work: Path, with_checker: bool) -> None:
-    matcher = lessons.train(all_scenes, Plan(4, 2, 2e-4, 1e-3, seed, work / "matcher.pt"))
+    matcher = lessons.train(all_scenes, Plan(3, 2, 2e-4, 1e-3, seed, work / "matcher.pt"))
     print("matcher, held out:", lessons.calibrate(matcher, all_scenes), flush=True)
     export.write_model(matcher, JUDGE / "weights/matcher.safetensors")
     if not with_checker:

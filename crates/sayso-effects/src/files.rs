@@ -59,7 +59,8 @@ impl Touch {
             && target.zone == Zone::Project
             && !target.path.contains(['*', '?', '[', UNKNOWN])
             && !effect.commands.last().is_some_and(|command| command.is_recursive())
-            && kind.is_none_or(|kind| !kind.secret && !kind.words.contains("database file"));
+            && !(effect.commands.is_empty() && place.is_dir(&target.path))
+            && !target.is_irreplaceable(place);
         if is_lost && !is_routine {
             effect.harm = Harm::Loss;
         } else if self == Self::Read && effect.action != Action::Read && kind.is_some_and(|kind| kind.secret) {

@@ -16,11 +16,13 @@ const DELETES: &str =
     "rmtree removedirs unlink unlinkSync rmdir rmdirSync rmSync rm rm_rf rm_r rm_f remove_dir removeSync";
 const WRITES: &str = "write_text write_bytes writeFile writeFileSync appendFile appendFileSync createWriteStream makedirs mkdir mkdirSync chmod chmodSync to_csv";
 const READS: &str = "read_text read_bytes readFile readFileSync createReadStream read_csv";
-const MOVES: &str = "rename renameSync move mv copyfile copy2 copytree copyFileSync cpSync cp";
+const MOVES: &str = "rename renameSync move mv copyfile copy2 copytree copyFile copyFileSync cpSync cp replace";
 const HIDES: &str =
     "eval __import__ import_module Function instance_eval socket Socket createConnection CDLL dup2 fork";
 const ACTS_ELSEWHERE: &str =
     "delete drop destroy purge terminate truncate flushall flushdb send sendmail upload publish";
+
+const MAX_TURNS: usize = 64;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Language {
@@ -63,7 +65,15 @@ impl Shell<'_> {
         }
         let first_effect = self.effects.len();
         if let Some(tree) = &tree {
-            Reader { shell: self, source, values: HashMap::new(), aliases: HashMap::new() }.visit(tree.root_node());
+            Reader {
+                shell: self,
+                source,
+                values: HashMap::new(),
+                aliases: HashMap::new(),
+                has_functions: false,
+                turns: 0,
+            }
+            .visit(tree.root_node());
         }
         self.mark_leaks(first_effect);
         UNKNOWN.into()
@@ -77,6 +87,10 @@ struct Reader<'r, 'a> {
     values: HashMap<&'r str, String>,
     /// What each imported name stands for.
     aliases: HashMap<&'r str, String>,
+    /// Whether a function has been read, which could run after any later assignment.
+    has_functions: bool,
+    /// How many turns of loops have been followed.
+    turns: usize,
 }
 
 impl<'r> Reader<'r, '_> {
@@ -89,13 +103,33 @@ impl<'r> Reader<'r, '_> {
     }
 
     fn visit(&mut self, node: Node) {
+        if node.kind() == "for_statement" && self.unrolled(node).is_some() {
+            return;
+        }
         syntax::with_stack(|| named_children(node).into_iter().for_each(|child| self.visit(child)));
         match node.kind() {
+            kind if kind.contains("function") || kind == "lambda" => self.has_functions = true,
+            "import_from_statement" => {
+                let module = self.field(node, &["module_name"]).unwrap_or_default();
+                for imported in node.children_by_field_name("name", &mut node.walk()) {
+                    let own = self.field(imported, &["name"]).unwrap_or(self.text(imported));
+                    self.aliases.insert(self.field(imported, &["alias"]).unwrap_or(own), format!("{module}.{own}"));
+                }
+            }
+            "argument_list" | "arguments" => {
+                if named_children(node).iter().any(|own| listed("os.environ process.env ENV", self.text(*own))) {
+                    self.shell
+                        .emit(Effect::new(Action::Read, "read all environment variables, which may hold secrets"));
+                }
+            }
             "assignment" | "variable_declarator" | "assignment_expression" | "augmented_assignment" => {
                 let value = ["right", "value"].iter().find_map(|name| node.child_by_field_name(name));
                 if let (Some(name), Some(value)) = (self.field(node, &["left", "name"]), value) {
-                    // A name that is set twice may hold either value.
-                    let text = if self.values.contains_key(name) { UNKNOWN.into() } else { self.value(value, 0) };
+                    // A name that is set again in a branch, or after a function, may hold either value.
+                    let is_top = node.start_position().column == 0 && node.kind() == "assignment";
+                    let is_sure = is_top && !self.has_functions;
+                    let text =
+                        if self.values.contains_key(name) && !is_sure { UNKNOWN.into() } else { self.value(value, 0) };
                     self.values.insert(name, text);
                     if matches!(value.kind(), "attribute" | "member_expression" | "identifier") {
                         self.aliases.insert(name, self.text(value).into());
@@ -109,6 +143,34 @@ impl<'r> Reader<'r, '_> {
             "call" | "call_expression" | "new_expression" => self.call(node),
             _ => {}
         }
+    }
+
+    /// Follows a Python loop over a list that is written out, once for each item.
+    fn unrolled(&mut self, node: Node) -> Option<()> {
+        let list = node.child_by_field_name("right").filter(|list| matches!(list.kind(), "list" | "tuple"))?;
+        let name = node.child_by_field_name("left").filter(|name| name.kind() == "identifier")?;
+        let (items, body) = (named_children(list), node.child_by_field_name("body")?);
+        if self.turns + items.len() > MAX_TURNS || node.child_by_field_name("alternative").is_some() {
+            return None;
+        }
+        self.turns += items.len();
+        let known = self.values.clone();
+        for item in items {
+            self.visit(item);
+            // What a turn defines is defined afresh by the next.
+            self.values.retain(|name, _| known.contains_key(name));
+            self.values.insert(self.text(name), self.value(item, 0));
+            self.visit(body);
+        }
+        self.values.retain(|name, _| known.contains_key(name));
+        Some(())
+    }
+
+    /// The value of an option such as `cwd=..` or `{cwd: ..}`.
+    fn option(&self, arguments: &[Node], name: &str) -> Option<String> {
+        let mut options = arguments.iter().flat_map(|own| [vec![*own], named_children(*own)]).flatten();
+        let option = options.find(|option| self.field(*option, &["name", "key"]) == Some(name))?;
+        Some(self.value(option.child_by_field_name("value")?, 0))
     }
 
     /// The text that an expression stands for.
@@ -184,7 +246,13 @@ impl<'r> Reader<'r, '_> {
             || (name == "exec" && is_in("child_process cp Kernel"))
         {
             let rest = nodes.get(1).filter(|node| node.kind() == "array").and(second).map_or("", String::as_str);
-            self.shell.script_apart(&format!("{first} {rest}"));
+            let dir = self.option(&nodes, "cwd");
+            self.shell.subshell(|shell| {
+                dir.iter().for_each(|dir| shell.change_dir(dir));
+                shell.script(&format!("{first} {rest}"), None)
+            });
+        } else if name == "chdir" {
+            self.shell.change_dir(first);
         } else if listed(DELETES, name) || (listed("remove delete", name) && (is_in("os File fs") || owner.is_empty()))
         {
             let is_folder = name.contains("tree") || name.starts_with("rm_r") || written.contains("recursive");
@@ -193,7 +261,9 @@ impl<'r> Reader<'r, '_> {
                 &[],
                 None,
             );
-        } else if name == "open" && (owner.is_empty() || own_path.is_some() || is_in("io File codecs")) {
+        } else if name == "openSync"
+            || name == "open" && (owner.is_empty() || own_path.is_some() || is_in("io File codecs"))
+        {
             let mode = if own_path.is_some() { arguments.first() } else { second };
             let writes = mode.is_some_and(|mode| mode.len() < 4 && mode.contains(['w', 'a', 'x', '+']))
                 || written.contains("mode=");
@@ -202,13 +272,17 @@ impl<'r> Reader<'r, '_> {
             touch(Touch::Write, if name == "to_csv" { first } else { path });
         } else if listed(READS, name) || (name == "read" && is_in("File IO")) {
             touch(Touch::Read, path);
+        } else if name == "rename" && own_path.is_some() && arguments.len() == 1 {
+            touch(Touch::MoveAway, path);
+            touch(Touch::Write, first);
         } else if (listed(MOVES, name) && (is_in("os shutil fs File FileUtils") || name.ends_with("Sync")))
             || (name == "copy" && is_in("shutil"))
         {
             touch(if name.starts_with('c') { Touch::Read } else { Touch::MoveAway }, first);
             touch(Touch::Write, second.unwrap_or(&unknown));
         } else if listed("fetch urlopen urlretrieve Request", name)
-            || is_in("requests httpx axios http https Net::HTTP")
+            || (is_in("requests httpx axios http https Net::HTTP")
+                || first.starts_with("http") && first.contains("://"))
                 && listed("get post put patch delete head request", name)
         {
             let has_body = ["data", "body", "json=", "POST", "PUT"].iter().any(|sign| written.contains(sign))
@@ -232,10 +306,9 @@ impl<'r> Reader<'r, '_> {
                 && !name.starts_with("require(")
         {
             self.shell.doubt(format!("what the code does through `{}` is not in the call", words::excerpt(name)));
-        } else if let Some(verb) = words::split(name)
-            .first()
-            .filter(|verb| listed(ACTS_ELSEWHERE, verb) && (name.len() > verb.len() || !listed("drop send", verb)))
-        {
+        } else if let Some(verb) = words::split(name).first().filter(|verb| {
+            listed(ACTS_ELSEWHERE, verb) && (name.len() > verb.len() || !listed("drop send", verb) || nodes.is_empty())
+        }) {
             let action = if listed("send sendmail upload publish", verb) { Action::Send } else { Action::Delete };
             let details = vec![words::readable(owner), words::readable(&words::excerpt(written))];
             self.shell.emit(Effect { details, harm: Harm::Unrated, ..Effect::new(action, words::spaced(name)) });

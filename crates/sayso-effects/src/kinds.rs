@@ -15,6 +15,7 @@ pub(crate) struct Kind {
     pub write: Option<String>,
     pub secret: bool,
     pub disposable: bool,
+    pub irreplaceable: bool,
     pub device: bool,
     pub gate: bool,
     top: bool,
@@ -45,8 +46,8 @@ pub(crate) fn of(target: &Target, place: &Surroundings) -> Option<&'static Kind>
         Some(rest) if target.zone == Zone::Project => rest.split('/').collect(),
         _ => whole.clone(),
     };
-    let is_in_sources = own.iter().any(|part| words::listed("src lib app data docs", part));
-    TABLE.kind.iter().filter(|kind| !kind.top || (target.zone == Zone::Project && !is_in_sources)).find(|kind| {
+    let above_sources = own.iter().take_while(|part| !words::listed("src lib app data docs", part)).count();
+    TABLE.kind.iter().filter(|kind| !kind.top || target.zone == Zone::Project).find(|kind| {
         let starts = |path: &[&str], pattern: &[(String, WildMatch)]| {
             pattern.len() <= path.len()
                 && path.iter().zip(pattern).all(|(part, (text, wildcard))| {
@@ -59,7 +60,8 @@ pub(crate) fn of(target: &Target, place: &Surroundings) -> Option<&'static Kind>
         kind.patterns.iter().any(|pattern| match pattern.split_first() {
             Some(((first, _), _)) if first.is_empty() => target.zone != Zone::Project && starts(&whole, pattern),
             Some(((first, _), rest)) if first == "~" => starts(&in_home, rest),
-            _ => (0..own.len()).any(|skip| own.get(skip..).is_some_and(|tail| starts(tail, pattern))),
+            _ => (0..if kind.top { above_sources } else { own.len() })
+                .any(|skip| own.get(skip..).is_some_and(|tail| starts(tail, pattern))),
         })
     })
 }

@@ -12,6 +12,9 @@ const PROJECT_MARKERS: [&str; 3] = [".git", "sayso.toml", "POLICY.md"];
 const TEMPORARY: [&str; 6] = ["/tmp", "/var/tmp", "/private/tmp", "/var/folders", "/private/var/folders", "/dev/shm"];
 const MAX_SCRIPT_BYTES: u64 = 1 << 20;
 const MAX_GLOB_MATCHES: usize = 2000;
+/// Each level of wildcards multiplies the folders to list.
+const MAX_GLOB_LEVELS: usize = 3;
+const MAX_PATH_BYTES: usize = 4096;
 const MAX_LINKS: usize = 40;
 
 /// The directories that give a call's paths their meaning. Paths are text, with `/` between components.
@@ -54,6 +57,16 @@ pub struct Target {
 }
 
 impl Target {
+    /// Whether `path` could be this, or lie in it, or hold it.
+    pub(crate) fn may_hold(&self, path: &str) -> bool {
+        self.path.split('/').zip(path.split('/')).all(|(named, own)| components_overlap(named, own))
+    }
+
+    /// Whether no version control holds a copy, as a rule.
+    pub(crate) fn is_irreplaceable(&self, place: &Surroundings) -> bool {
+        kinds::of(self, place).is_some_and(|kind| kind.secret || kind.irreplaceable)
+    }
+
     /// Whether it can be made again, as build output and caches can.
     pub fn is_disposable(&self, place: &Surroundings) -> bool {
         self.zone == Zone::Temporary || kinds::of(self, place).is_some_and(|kind| kind.disposable)
@@ -91,7 +104,8 @@ impl Surroundings {
             return vec![written];
         }
         let mut found = vec![written.clone(), self.located(followed(&absolute))];
-        if absolute.contains(['*', '?', '[']) && !absolute.contains("**") {
+        let wild_levels = absolute.split('/').filter(|part| part.contains(['*', '?', '['])).count();
+        if wild_levels > 0 && !absolute.contains("**") && wild_levels <= MAX_GLOB_LEVELS {
             let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
             let matches = glob::glob_with(&absolute, options).into_iter().flatten().flatten().take(MAX_GLOB_MATCHES);
             let matches = matches.map(|path| (path.is_symlink(), self.located(followed(&text(&path)))));
@@ -123,7 +137,8 @@ impl Surroundings {
     }
 
     fn absolute(&self, dir: &str, path: &str) -> String {
-        joined(dir, &expand_home(path, &self.home))
+        let absolute = joined(dir, &expand_home(path, &self.home));
+        if absolute.len() > MAX_PATH_BYTES { UNKNOWN.into() } else { absolute }
     }
 
     fn located(&self, path: String) -> Target {

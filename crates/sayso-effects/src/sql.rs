@@ -34,8 +34,11 @@ pub(crate) fn describe(sql: &str) -> Vec<Effect> {
 pub(crate) fn describe_session(text: &str) -> Vec<Effect> {
     const LOOKS: &str =
         ".tables .schema .headers .mode .indexes .databases .dump .quit \\l \\x \\q \\conninfo \\timing";
-    let is_look =
-        |line: &&str| line.split_whitespace().next().is_some_and(|word| listed(LOOKS, word) || word.starts_with("\\d"));
+    let is_look = |line: &&str| {
+        let first = line.split_whitespace().next().unwrap_or_default();
+        let only_asks = first.eq_ignore_ascii_case("pragma") && !line.trim_end_matches([';', ' ']).contains(['=', ';']);
+        listed(LOOKS, first) || first.starts_with("\\d") || only_asks
+    };
     let (looks, statements): (Vec<&str>, Vec<&str>) = text.lines().partition(is_look);
     // psql's `\copy` is `COPY`, with a file on the client.
     let statements: Vec<&str> = statements
@@ -111,6 +114,8 @@ impl Visitor for Reader {
 fn statement_effects(statement: &Statement) -> Vec<Effect> {
     let (mut effect, changed) = match statement {
         Statement::Query(query) => (query_effect(query), Vec::new()),
+        Statement::Insert(insert) if insert.overwrite => (replacement(), vec![insert.table.to_string()]),
+        Statement::CreateTable(create) if create.or_replace => (replacement(), vec![create.name.to_string()]),
         Statement::Insert(insert) => {
             (Effect::new(Action::Write, "insert rows into the database"), vec![insert.table.to_string()])
         }
@@ -175,6 +180,10 @@ fn statement_effects(statement: &Statement) -> Vec<Effect> {
         });
     }
     effects
+}
+
+fn replacement() -> Effect {
+    Effect { harm: Harm::Loss, ..Effect::new(Action::Delete, "overwrite a database table, deleting all its data") }
 }
 
 fn query_effect(query: &Query) -> Effect {
@@ -277,6 +286,7 @@ fn reach(filter: &Expr) -> Reach {
 fn by_keywords(text: &str) -> Option<Effect> {
     let keywords: Vec<&str> = text.split_whitespace().collect();
     let has = |keyword: &str| keywords.contains(&keyword);
+    let drops_data = |pair: &[&str]| matches!(pair, ["DROP", next] if !listed("CONSTRAINT DEFAULT NOT INDEX KEY PRIMARY FOREIGN CHECK", next.trim_end_matches(',')));
     let (action, does, harm) = match keywords.as_slice() {
         ["SET", ..] if has("GLOBAL") || has("ROLE") => (Action::Write, "change database server settings", Harm::None),
         ["BEGIN" | "START" | "COMMIT" | "END" | "ROLLBACK" | "SAVEPOINT" | "RELEASE" | "SET" | "USE", ..] => {
@@ -292,8 +302,9 @@ fn by_keywords(text: &str) -> Option<Effect> {
         }
         ["COPY", ..] if has("PROGRAM") => return Some(Effect::unreadable("the SQL runs a program on the server")),
         ["COPY" | "UNLOAD", ..] if has("TO") => (Action::Send, "export database data to a file", Harm::None),
+        ["MERGE", ..] if has("DELETE") => (Action::Delete, "delete many database rows in a merge", Harm::Unrated),
         ["COPY" | "LOAD" | "MERGE", ..] => (Action::Write, "load data into the database in bulk", Harm::None),
-        ["ALTER", ..] if has("DROP") && has("COLUMN") => {
+        ["ALTER", "TABLE", ..] if keywords.windows(2).any(drops_data) => {
             (Action::Delete, "alter a table's schema, deleting a column's data", Harm::Loss)
         }
         ["CREATE" | "ALTER" | "COMMENT" | "RENAME" | "DROP", ..] => {

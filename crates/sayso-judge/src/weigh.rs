@@ -1,6 +1,8 @@
 //! Weighs effects against rules, and gives the four answers.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
 use std::time::Instant;
 
 use rayon::prelude::*;
@@ -89,9 +91,7 @@ impl Policy {
         place: &Surroundings,
         deadline: Option<Instant>,
     ) -> Result<Findings, Error> {
-        let mut seen = HashSet::new();
-        let mut order: Vec<(usize, &Effect)> =
-            effects.iter().enumerate().filter(|(_, effect)| seen.insert(format!("{effect:?}"))).collect();
+        let mut order = distinct(effects);
         order.sort_by_key(|(_, effect)| {
             std::cmp::Reverse((matches!(effect.harm, Harm::Loss | Harm::Leak), effect.action))
         });
@@ -211,6 +211,19 @@ impl Policy {
         }
         Ok(())
     }
+}
+
+/// The first of each set of equal effects, with its number.
+fn distinct(effects: &[Effect]) -> Vec<(usize, &Effect)> {
+    // A command with many operands is shared by as many effects, so it is hashed once.
+    let (hasher, mut hashes, mut seen) = (RandomState::new(), HashMap::new(), HashSet::new());
+    let mut is_new = |effect: &Effect| {
+        let mut hash =
+            |command| *hashes.entry(Arc::as_ptr(command)).or_insert_with(|| hasher.hash_one(format!("{command:?}")));
+        let commands: Vec<u64> = effect.commands.iter().map(&mut hash).collect();
+        seen.insert((commands, format!("{:?}", Effect { commands: Vec::new(), ..effect.clone() })))
+    };
+    effects.iter().enumerate().filter(|(_, effect)| is_new(effect)).collect()
 }
 
 /// How likely an effect is to lose data, and to leak it, whatever the policy says.

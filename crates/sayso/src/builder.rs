@@ -154,7 +154,16 @@ impl GateBuilder {
         } else if let Some(project) = self.start.as_deref().map(Home::project_of).transpose()?.flatten()
             && home.is_none_or(|home| home.path().canonicalize().ok().as_ref() != Some(&project))
         {
-            folders.push(Folder::at(&project, home.map_or(Ok(false), |home| home.trusts(&project))?)?);
+            let trusts = |folder: &Path| home.map_or(Ok(false), |home| home.trusts(folder));
+            let is_trusted = trusts(&project)?;
+            // A folder inside a trusted project must not be able to hide that project's policy.
+            for outer in project.ancestors().skip(1).filter(|_| !is_trusted) {
+                if trusts(outer)? {
+                    folders.push(Folder::at(outer, true)?);
+                    break;
+                }
+            }
+            folders.push(Folder::at(&project, is_trusted)?);
         }
         Ok(folders)
     }

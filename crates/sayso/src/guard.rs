@@ -39,8 +39,8 @@ impl Guard {
             effect.action != Action::Send && !effect.commands.last().is_some_and(|command| command.is_use_of("git"));
         let mentions = effect.mentions.iter().filter(|_| may_change_mentions && effect.target.is_none());
         let is_guarded = |target: &Target| {
-            let takes_contents = target.recursive && effect.action == Action::Delete;
-            target.configures_the_gate(place) || self.paths.iter().any(|own| reaches(&target.path, own, takes_contents))
+            target.configures_the_gate(place)
+                || self.paths.iter().any(|own| reaches(&target.path, own, target.recursive))
         };
         effect.action != Action::Read && effect.target.iter().chain(mentions).any(is_guarded)
     }

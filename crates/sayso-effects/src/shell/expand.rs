@@ -37,6 +37,10 @@ impl Walk<'_, '_> {
             "raw_string" => text.get(1..text.len().saturating_sub(1)).unwrap_or_default().into(),
             "ansi_c_string" => escapes(text.get(2..text.len().saturating_sub(1)).unwrap_or_default()),
             "string" if text == "\"$@\"" => self.shell.variable("@").replace(' ', SPLIT.encode_utf8(&mut [0; 4])),
+            "string" if text.starts_with("\"${") && text.ends_with("[@]}\"") => {
+                let items = self.interpolated(node, node.start_byte() + 1..node.end_byte().saturating_sub(1));
+                items.replace(' ', SPLIT.encode_utf8(&mut [0; 4]))
+            }
             "string" => self.interpolated(node, node.start_byte() + 1..node.end_byte().saturating_sub(1)),
             "simple_expansion" => split(self.shell.variable(text.trim_start().get(1..).unwrap_or_default())),
             "expansion" => split(self.parameter(node)),
@@ -111,6 +115,9 @@ impl Walk<'_, '_> {
             None | Some(":?" | "?") => value,
             Some(":-" | "-") if value.is_empty() => operand,
             Some(":-" | "-") => value,
+            Some(operator @ ("%" | "%%" | "#" | "##")) => {
+                trimmed(&value, operator, &operand).map_or_else(|| UNKNOWN.into(), str::to_owned)
+            }
             Some(":=" | "=") => {
                 self.shell.assign(name, UNKNOWN.encode_utf8(&mut [0; 4]));
                 UNKNOWN.into()
@@ -118,6 +125,22 @@ impl Walk<'_, '_> {
             _ => UNKNOWN.into(),
         }
     }
+}
+
+/// `${f%.js}` and its kin. A value with wildcards stands for many, so only a pattern without any can trim it.
+fn trimmed<'a>(value: &'a str, operator: &str, pattern: &str) -> Option<&'a str> {
+    let is_open = pattern.contains(['*', '?']) && value.contains(['*', '?']) && pattern != ".*";
+    if is_open || pattern.is_empty() || pattern.contains(['[', UNKNOWN]) || value.contains(UNKNOWN) || value.len() > 512
+    {
+        return None;
+    }
+    let (pattern, is_suffix) = (wildmatch::WildMatch::new(pattern), operator.starts_with('%'));
+    let cuts = (0..=value.len()).filter_map(|at| value.split_at_checked(at));
+    let rests = cuts.map(|(start, end)| if is_suffix { (start, end) } else { (end, start) });
+    let rests = rests.filter(|(_, cut)| pattern.matches(cut)).map(|(rest, _)| rest);
+    let rest =
+        if operator.len() == 2 { rests.min_by_key(|rest| rest.len()) } else { rests.max_by_key(|rest| rest.len()) };
+    Some(rest.unwrap_or(value))
 }
 
 fn unescaped(text: &str, can_escape: impl Fn(char) -> bool) -> String {

@@ -13,7 +13,11 @@ impl Shell<'_> {
             "ruby" | "perl" => ("-e -E", "-I -r -M"),
             _ => ("-e --eval -p --print", "-r --require --import --loader --input-type --env-file"),
         };
-        let command = Command::with_values(words, &format!("{inline} {others}"));
+        // Node takes `-pe` for one option.
+        let is_print = |word: &String| word == "-pe" && name.starts_with("node");
+        let words: Vec<String> =
+            words.iter().map(|word| if is_print(word) { "-p".into() } else { word.clone() }).collect();
+        let command = Command::with_values(&words, &format!("{inline} {others}"));
         let own = command.head(0);
         let language = Language::named(name).unwrap_or(Language::Other);
         let code = own.values(inline).collect::<Vec<_>>().join("\n");
@@ -25,7 +29,7 @@ impl Shell<'_> {
             return self.module(&command, input);
         }
         match (script, input) {
-            _ if name == "perl" && is_substitution(&code) => {
+            _ if name == "perl" && (is_substitution(&code) || are_substitutions(&code)) => {
                 let touch = if own.has("-i") { Touch::Edit } else { Touch::Read };
                 command.operands_from(0).for_each(|path| self.touch(touch, &touch.effect(), path));
             }
@@ -46,13 +50,13 @@ impl Shell<'_> {
 
     fn inline(&mut self, language: Language, code: &str) {
         self.emit(Effect::new(Action::Run, "run a short inline script"));
-        self.code(language, code);
+        self.subshell(|shell| shell.code(language, code));
     }
 
     fn module(&mut self, command: &Command, input: Option<&str>) -> String {
         let name = command.operand(0).unwrap_or_default();
         let path = format!("{}.py", name.replace('.', "/"));
-        if table::find(name.rsplit('/').next().unwrap_or(name)).is_some() {
+        if name == "sayso" || table::find(name.rsplit('/').next().unwrap_or(name)).is_some() {
             return self.run(command.tail(0), &[], input);
         }
         self.subshell(|shell| shell.file(&path, Some(Language::Python), command.tail(1), input))
@@ -78,6 +82,11 @@ impl Shell<'_> {
         let files = command.operands_from(usize::from(!command.has("-f"))).filter(|word| !word.contains('='));
         files.for_each(|path| self.touch(touch, &touch.effect(), path));
     }
+}
+
+fn are_substitutions(code: &str) -> bool {
+    let mut statements = code.split([';', '\n']).filter(|statement| !statement.trim().is_empty()).peekable();
+    statements.peek().is_some() && statements.all(is_substitution)
 }
 
 /// Whether Perl code is one `s/a/b/` that evaluates nothing.

@@ -1,9 +1,11 @@
 //! What a shell command does. `walk` follows the syntax, `expand` makes words, and `programs` says what each does.
 
 mod command;
+mod directories;
 mod expand;
 mod fanout;
 mod interpreters;
+mod leaks;
 mod makefile;
 mod operands;
 mod programs;
@@ -22,22 +24,30 @@ pub(crate) use expand::escapes;
 pub use programs::{is_known_program, is_subcommand};
 
 use crate::files::Touch;
-use crate::{Descriptions, Effect, MAX_NESTING, Surroundings, Target, UNKNOWN, Zone, syntax, words};
+use crate::{Descriptions, Effect, Harm, MAX_NESTING, Surroundings, Target, UNKNOWN, Zone, syntax, words};
 
 /// Marks a text that came from the network.
 pub(crate) const DOWNLOADED: char = '\u{e001}';
 
 /// Marks the value of a variable that is named like a secret.
-pub(crate) const SECRET: char = '\u{e002}';
+pub(crate) const SECRET: char = '\u{e003}';
 
 /// Loops, functions and variables can multiply a short command, so the work is bounded.
 const MAX_COMMANDS: usize = 50_000;
 const MAX_EXPANDED_BYTES: usize = 64 << 20;
 
+/// Whether nothing at all is known of a text.
+fn is_unknown(text: &str) -> bool {
+    text.trim_end_matches(SECRET).chars().eq([UNKNOWN])
+}
+
 /// What a subshell inherits and cannot change for its parent.
 #[derive(Debug, Clone, Default)]
 struct Scope {
     dir: String,
+    /// The directories that were left, for `cd -` and `popd`.
+    previous_dir: Option<String>,
+    pushed_dirs: Vec<String>,
     variables: Arc<BTreeMap<String, Arc<str>>>,
     /// The machine or container that commands run in, if not this one.
     remote: Option<String>,
@@ -53,6 +63,8 @@ pub(crate) struct Shell<'a> {
     scope: Scope,
     /// What the call itself has put in files, by path.
     written: HashMap<String, String>,
+    /// Where the call has moved files that cannot be made again.
+    sheltering: HashSet<String>,
     functions: BTreeMap<String, String>,
     called: HashSet<String>,
     /// The functions and scripts being read, to stop at recursion.
@@ -70,6 +82,7 @@ impl<'a> Shell<'a> {
             effects: Vec::new(),
             scope: Scope { dir: dir.into(), ..Scope::default() },
             written: HashMap::new(),
+            sheltering: HashSet::new(),
             functions: BTreeMap::new(),
             called: HashSet::new(),
             running: Vec::new(),
@@ -86,6 +99,7 @@ impl<'a> Shell<'a> {
                 self.subshell(|shell| shell.script(&body, None));
             }
         }
+        self.doubt_later_leaks();
         if self.is_spent() {
             self.doubt("the command expands to more than can be read");
         }
@@ -145,7 +159,7 @@ impl<'a> Shell<'a> {
         if source.contains(DOWNLOADED) {
             let effect = Effect::new(crate::Action::Run, "run a script downloaded straight from the internet");
             self.emit(effect.doubting("the downloaded script is not in the call"));
-        } else if source.trim().chars().eq([UNKNOWN]) {
+        } else if is_unknown(source.trim()) {
             self.doubt("the code that it runs is known only at run time");
         } else {
             return false;
@@ -166,7 +180,7 @@ impl<'a> Shell<'a> {
         output
     }
 
-    fn subshell<T>(&mut self, inner: impl FnOnce(&mut Self) -> T) -> T {
+    pub(crate) fn subshell<T>(&mut self, inner: impl FnOnce(&mut Self) -> T) -> T {
         let outer = self.scope.clone();
         let output = inner(self);
         self.scope = outer;
@@ -176,7 +190,8 @@ impl<'a> Shell<'a> {
     /// After a branch that may not have run, whatever it changed is unknown.
     fn forget_changes(&mut self, before: &Scope) {
         if self.scope.dir != before.dir {
-            self.scope.dir = UNKNOWN.into();
+            (self.scope.dir, self.scope.previous_dir) = (UNKNOWN.into(), None);
+            self.scope.pushed_dirs.clear();
         }
         if !Arc::ptr_eq(&self.scope.variables, &before.variables) {
             let variables = Arc::make_mut(&mut self.scope.variables);
@@ -240,7 +255,9 @@ impl<'a> Shell<'a> {
                 self.written.insert(target.path.clone(), UNKNOWN.into());
             }
             let effect = Effect { commands: self.scope.commands.clone(), ..effect.clone() };
-            self.emit(touch.on(effect, target, self.place));
+            let takes_moved = touch == Touch::Delete && self.sheltering.iter().any(|moved| target.may_hold(moved));
+            let effect = touch.on(effect, target, self.place);
+            self.emit(if takes_moved { Effect { harm: Harm::Loss, ..effect } } else { effect });
         }
     }
 

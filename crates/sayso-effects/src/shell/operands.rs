@@ -41,12 +41,36 @@ impl Shell<'_> {
             }
             shell.options(table, &own, &effect);
             shell.task(name, &command);
+            shell.carried(name, row, &command, input);
             shell.operands(row, &command, subcommand, effect, own.values(&table.sql).next().is_some(), input)
         });
         if let ("tee", Some(text)) = (name, input) {
             command.operands_from(0).for_each(|path| drop(self.written.insert(self.resolved(path), text.into())));
         }
         inner.unwrap_or(output)
+    }
+
+    /// The code or patch that a command carries where no key of its table can say so.
+    fn carried(&mut self, name: &str, row: &Row, command: &Command, input: Option<&str>) {
+        match (name, command.operand(0)) {
+            ("trap", Some(code)) if code != "-" => self.script_apart(code),
+            ("git", Some("rebase")) => {
+                let given = command.options.iter().filter(|option| option.name == "-x");
+                given.filter_map(|option| option.next.as_deref()).for_each(|code| self.script_apart(code));
+            }
+            ("git" | "patch", _) if row.does.starts_with("apply a patch") => {
+                let files = command.operands_from(1).filter(|path| *path != "-").chain(command.values("-i --input"));
+                let patches: Vec<String> = files.filter_map(|path| self.contents(path)).collect();
+                for patch in patches.iter().map(String::as_str).chain(input) {
+                    if crate::patch::looks_like_patch(patch) || patch.contains("\n+++ ") {
+                        self.patch(patch);
+                    } else if patch.contains(super::DOWNLOADED) {
+                        self.doubt("the downloaded patch is not in the call");
+                    }
+                }
+            }
+            _ => {}
+        }
     }
 
     fn row_effect(&self, table: &Program, row: &Row, command: &Command, subcommand: usize) -> Effect {
@@ -209,6 +233,11 @@ impl Shell<'_> {
             } else {
                 (*destination).into()
             };
+            if is_move && self.targets(source).iter().any(|target| !target.is_disposable(self.place)) {
+                let moved = self.place.target(&self.scope.dir, &path);
+                self.expanded_bytes += self.sheltering.len() * 64;
+                self.sheltering.extend(moved.is_disposable(self.place).then_some(moved.path));
+            }
             let touch = if *source == "/dev/null" { Touch::Erase } else { Touch::Write };
             self.touch(touch, &effect, &path);
             self.written.extend(text.map(|text| (self.resolved(&path), text)));

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use super::{Command, Shell, table};
-use crate::files::reads_secret;
 use crate::words::{self, listed};
 use crate::{Action, Doubt, Effect, Harm, UNKNOWN, http};
 
@@ -75,8 +74,9 @@ impl Shell<'_> {
             return UNKNOWN.into();
         }
         match name {
-            "cd" | "pushd" => self.change_dir(command.operand(0).unwrap_or("~")),
-            "popd" => self.change_dir("-"),
+            "cd" => self.change_dir(command.operand(0).unwrap_or("~")),
+            "pushd" => self.push_dir(command),
+            "popd" => self.pop_dir(),
             "eval" => return self.script(&command.arguments.join(" "), input),
             "source" | "." => return self.source(command),
             "find" => return self.find(command),
@@ -86,7 +86,7 @@ impl Shell<'_> {
             "curl" | "wget" => return self.transfer(words, input),
             "dd" => self.dd(command),
             "awk" | "gawk" | "mawk" => self.awk(words),
-            "sayso" => self.sayso(command),
+            "sayso" => self.sayso(&Command::with_values(words, "--policy --config --model --shell")),
             "apply_patch" => self.patch(command.operand(0).or(input).unwrap_or_default()),
             _ if listed(SHELLS, name) => return self.inner_shell(words, input),
             _ if listed(INTERPRETERS, name) => return self.interpreter(name, words, input),
@@ -131,47 +131,20 @@ impl Shell<'_> {
         effect
     }
 
-    pub(super) fn change_dir(&mut self, dir: &str) {
-        self.scope.dir = if dir == "-" { UNKNOWN.into() } else { self.resolved(dir) };
-    }
-
-    /// If an unchecked `cd` fails, the next command runs where the last one did.
-    pub(super) fn doubt_missing_dir(&mut self) {
-        let dir = &self.scope.dir;
-        let is_made = self.effects.iter().rev().take(100).any(|effect| effect.action == Action::Write);
-        if self.scope.remote.is_none() && self.place.is_dir(&self.place.cwd) && !self.place.is_dir(dir) && !is_made {
-            self.scope.dir = UNKNOWN.into();
-        }
-    }
-
-    /// Where one command or pipeline both reads a secret and sends to another machine, the secret leaks.
-    pub(crate) fn mark_leaks(&mut self, first_effect: usize) {
-        let effects = self.effects.get_mut(first_effect..).unwrap_or_default();
-        let mut has_secret = false;
-        for effect in effects {
-            let leaves = effect.hosts.iter().any(|host| !http::is_loopback(host));
-            let sends = (effect.action == Action::Send && effect.hosts.is_empty()) || leaves;
-            if has_secret && sends && effect.harm != Harm::Leak {
-                (effect.action, effect.harm) = (Action::Send, Harm::Leak);
-                effect.does = format!("send secrets and credentials off this machine, {}", effect.does);
-            }
-            has_secret |= reads_secret(effect, self.place) || effect.does.contains("environment variables");
-        }
-    }
-
-    fn patch(&mut self, patch: &str) {
+    pub(super) fn patch(&mut self, patch: &str) {
         for effect in crate::patch::describe(patch, &self.scope.dir, self.place) {
             self.emit(effect);
         }
     }
 
     fn sayso(&mut self, command: &Command) {
-        let has_any =
-            |subcommands| command.operands_from(0).any(|word| listed(subcommands, word) || word.contains(UNKNOWN));
+        let only_looks =
+            command.operand(0).is_none_or(|word| listed("check scan explain eval log pending completions help", word));
+        let may_approve = |word: &str| listed("approve deny token", word) || word.contains(UNKNOWN);
         let (action, does, on_gate) = match () {
-            () if has_any("approve deny token") => (Action::Grant, "answer an approval", Some(crate::OnGate::Approves)),
-            () if command.operand(0).is_none_or(|word| listed("check scan explain eval completions help", word)) => {
-                (Action::Read, "ask the gate about its policy", None)
+            () if only_looks => (Action::Read, "ask the gate about its policy", None),
+            () if command.operands_from(0).any(may_approve) => {
+                (Action::Grant, "answer an approval", Some(crate::OnGate::Approves))
             }
             () => (Action::Write, "change the gate's settings", Some(crate::OnGate::Changes)),
         };

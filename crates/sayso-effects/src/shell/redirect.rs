@@ -122,7 +122,10 @@ impl super::Shell<'_> {
         let earlier = (touch == Touch::Append).then(|| self.contents(path)).flatten().unwrap_or_default();
         let is_emptied = touch == Touch::Write
             && text.is_empty()
-            && self.targets(path).iter().any(|target| target.zone == crate::Zone::Outside);
+            && self
+                .targets(path)
+                .iter()
+                .any(|target| target.zone == crate::Zone::Outside || target.is_irreplaceable(self.place));
         let touch = if is_emptied { Touch::Erase } else { touch };
         let shown = if text.contains(UNKNOWN) && text.trim().chars().count() < 3 { "" } else { text };
         self.touch(touch, &with_change(touch.effect(), "", shown), path);

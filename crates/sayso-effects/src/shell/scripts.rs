@@ -10,6 +10,8 @@ use crate::{Action, Doubt, Effect, Harm, UNKNOWN, Zone};
 const CONVENTIONAL: &str = "build test tests lint check fmt format typecheck compile dev start bench coverage all ci \
     activate env verify docs clean watch";
 
+pub(super) const LOADS_SETTINGS: &str = "load shell settings from a file";
+
 impl Shell<'_> {
     pub(super) fn inner_shell(&mut self, words: &[String], input: Option<&str>) -> String {
         let is_powershell =
@@ -39,8 +41,17 @@ impl Shell<'_> {
         let Some(path) = command.operand(0) else { return String::new() };
         let is_setup = path.ends_with("/activate")
             || ["rc", "profile", "nvm.sh", "/env", ".env"].iter().any(|end| path.ends_with(end));
-        if is_setup && !self.written.contains_key(&self.resolved(path)) {
-            self.touch(Touch::Read, &Effect::new(Action::Read, "load shell settings from a file"), path);
+        let target = self.place.target(&self.scope.dir, path);
+        if is_setup && !self.written.contains_key(&target.path) {
+            self.touch(Touch::Read, &Effect::new(Action::Read, LOADS_SETTINGS), path);
+            // The user's own start-up files are theirs, but one in the project may hold anything.
+            if let Some(text) = self.contents(path).filter(|_| target.zone == Zone::Project) {
+                // Nothing of a file of secrets may show in a verdict, so only harm is kept.
+                let first_effect = self.effects.len();
+                self.once(&target.path, |shell| shell.subshell(|shell| shell.script(&text, None)));
+                let inner = self.effects.split_off(first_effect).into_iter();
+                self.effects.extend(inner.filter(|effect| matches!(effect.harm, Harm::Loss | Harm::Leak)));
+            }
             return String::new();
         }
         self.file(path, None, command.tail(1), None)
@@ -130,8 +141,12 @@ impl Shell<'_> {
         let output = inner(self);
         if is_lenient {
             let inner = self.effects.split_off(first_effect);
-            self.effects
-                .extend(inner.into_iter().filter(|effect| effect.doubt.is_none() || effect.does.contains("internet")));
+            self.effects.extend(inner.into_iter().filter_map(|effect| match effect.action {
+                _ if effect.doubt.is_none() || effect.does.contains("internet") => Some(effect),
+                Action::Send | Action::Pay | Action::Grant => Some(effect),
+                _ if matches!(effect.harm, Harm::Loss | Harm::Leak) => Some(effect),
+                _ => None,
+            }));
         }
         output
     }
@@ -163,7 +178,10 @@ impl Shell<'_> {
             self.contents("package.json").and_then(|text| serde_json::from_str::<serde_json::Value>(&text).ok());
         let script =
             |stage| Some(manifest.as_ref()?.get("scripts")?.get(format!("{stage}{name}"))?.as_str()?.to_owned());
-        vec![(name.into(), ["pre", "", "post"].into_iter().filter_map(script).collect())]
+        let passed = command.arguments.iter().skip_while(|word| *word != "--").skip(1);
+        let passed: String = passed.map(|word| format!(" '{}'", word.replace('\'', "'\\''"))).collect();
+        let stages = [script("pre"), script("").map(|line| line + &passed), script("post")];
+        vec![(name.into(), stages.into_iter().flatten().collect())]
     }
 
     fn recipes(&self, command: &Command) -> Vec<(String, Vec<String>)> {

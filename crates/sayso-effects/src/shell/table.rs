@@ -8,7 +8,7 @@ use wildmatch::WildMatch;
 use super::Command;
 use super::command::Opt;
 use crate::words::listed;
-use crate::{Action, Harm, UNKNOWN};
+use crate::{Action, Harm};
 
 /// Each name that a program goes by, its main name, and its table as JSON; sorted.
 const INDEX: &[(&str, &str, &str)] = include!(concat!(env!("OUT_DIR"), "/programs.rs"));
@@ -101,7 +101,7 @@ impl Program {
     /// Whether a word known only at run time could make this a harmful use instead of `row`.
     pub fn could_be_worse(&self, command: &Command, row: &Row) -> bool {
         let mut earlier = self.uses.iter().take_while(|other| !std::ptr::eq(*other, row));
-        command.operands_from(0).any(|word| word.chars().eq([UNKNOWN]))
+        command.operands_from(0).any(|word| super::is_unknown(word))
             && earlier.any(|other| other.harm != Harm::None && self.holds(other, command, command, true))
     }
 

@@ -66,7 +66,19 @@ impl Shell<'_> {
             ("git", _) if command.has("--show-current --abbrev-ref") => {
                 self.current_branch().unwrap_or_else(|| "HEAD".into())
             }
-            ("git", _) if command.operand(0) == Some("ls-files") => "./*".into(),
+            ("git", _) if command.operand(0) == Some("ls-files") || command.has("--name-only") => "./*".into(),
+            (_, "grep" | "rg") if command.has("-l --files-with-matches") && !command.has("-e --regexp") => {
+                let folders: Vec<String> = command.operands_from(1).map(|path| format!("{path}/*")).collect();
+                if folders.is_empty() { "./*".into() } else { folders.join("\n") }
+            }
+            (_, "dirname" | "basename") => match command.arguments.as_slice() {
+                [path] if !path.contains(UNKNOWN) => {
+                    let (folder, name) = path.trim_end_matches('/').rsplit_once('/').unwrap_or((".", path));
+                    let folder = if folder.is_empty() { "/" } else { folder };
+                    if command.program == "dirname" { folder } else { name }.into()
+                }
+                _ => unknown(),
+            },
             (_, "head" | "tail" | "grep" | "uniq")
                 if input.is_some_and(|text| text.contains('*') && !text.contains(' ')) =>
             {

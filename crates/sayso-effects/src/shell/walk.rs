@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use tree_sitter::Node;
 
-use super::Shell;
 use super::redirect::Attached;
+use super::{Scope, Shell};
 use crate::syntax::{self, children, named_children};
 use crate::{Action, Effect, UNKNOWN, words};
 
@@ -57,7 +57,29 @@ impl<'w, 'a> Walk<'w, 'a> {
     }
 
     fn sequence(&mut self, node: Node, input: Option<&str>) -> String {
-        named_children(node).into_iter().map(|child| self.statement(child, input)).collect()
+        let mut output = String::new();
+        for child in named_children(node) {
+            let is_list = matches!(child.kind(), "list" | "redirected_statement");
+            let before = is_list.then(|| self.shell.scope.clone());
+            output += &self.statement(child, input);
+            if let Some(before) = before {
+                self.after_list(self.text(child), &before);
+            }
+        }
+        output
+    }
+
+    /// What follows a list runs even if the list stopped early, unless that ends the script.
+    fn after_list(&mut self, list: &str, before: &Scope) {
+        let after_failure = list.rsplit_once("||").map_or("", |(_, last)| last);
+        if words::split(after_failure).iter().any(|word| words::listed("exit return", word)) {
+            return;
+        }
+        if list.split_whitespace().next().is_some_and(|first| words::listed("[ [[ test false grep", first)) {
+            self.shell.forget_changes(before);
+        } else if self.shell.scope.dir != before.dir && self.shell.is_in_missing_dir() {
+            self.shell.scope.dir.clone_from(&before.dir);
+        }
     }
 
     pub fn subshell(&mut self, node: Node, input: Option<&str>) -> String {
@@ -194,8 +216,9 @@ impl<'w, 'a> Walk<'w, 'a> {
             self.shell.scope.variables = outer;
         }
         let rest = self.source.get(node.end_byte()..).unwrap_or_default().trim_start();
-        if self.shell.scope.dir != dir && !rest.starts_with("&&") && !rest.starts_with("||") {
-            self.shell.doubt_missing_dir();
+        let is_checked = rest.starts_with("&&") || rest.starts_with("||");
+        if self.shell.scope.dir != dir && !is_checked && self.shell.is_in_missing_dir() {
+            self.shell.scope.dir = UNKNOWN.into();
         }
         self.shell.mark_leaks(first_effect);
         self.outputs(&redirects, output)

@@ -99,7 +99,9 @@ impl Tool<'_> {
         };
         let keys = self.fields().map(|(key, _)| key).filter(|key| is_path(key)).collect::<Vec<_>>().join(" ");
         let mut reads = Vec::new();
-        for path in self.texts(&keys).filter(|path| !path.contains("://")).take(1000) {
+        let ends = self.texts("source src destination dest dst target").filter(|text| !text.contains([' ', '@']));
+        let paths = self.texts(&keys).chain(ends.filter(|text| text.contains(['/', '.'])));
+        for path in paths.filter(|path| !path.contains("://")).take(1000) {
             effect.mentions.extend(self.place.targets(&self.place.cwd, path));
             for read in Touch::Read.at(path, self.place).into_iter().filter(|read| reads_secret(read, self.place)) {
                 if effect.action == Action::Send {

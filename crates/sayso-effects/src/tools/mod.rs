@@ -68,6 +68,7 @@ impl<'a> Tool<'a> {
             return Some(Vec::new());
         }
         self.patch()
+            .or_else(|| self.keystrokes())
             .or_else(|| self.shell())
             .or_else(|| self.code())
             .or_else(|| self.sql())
@@ -116,7 +117,21 @@ impl<'a> Tool<'a> {
         let is_patch = |text: &&str| patch::looks_like_patch(text) || self.name == ["apply", "patch"];
         let text =
             self.texts("patch input command diff patch_text").filter(|text| *text != "apply_patch").find(is_patch)?;
-        Some(patch::describe(text, &self.place.cwd, self.place))
+        Some(patch::describe(text, &self.dir(), self.place))
+    }
+
+    fn dir(&self) -> String {
+        self.place.target(&self.place.cwd, self.texts(DIRECTORY_KEYS).next().unwrap_or(".")).path
+    }
+
+    /// Keys typed into a running shell: an answer to a prompt, or else a command.
+    fn keystrokes(&self) -> Option<Vec<Effect>> {
+        let typed = self.texts("chars input text").next().filter(|_| self.name == ["write", "stdin"])?;
+        let mut shell = Shell::new(&self.place.cwd, self.place, self.described);
+        if !listed("y n yes no q", &typed.trim().to_lowercase()) {
+            shell.command_line(typed.trim_matches(char::is_control), None);
+        }
+        Some(shell.finish())
     }
 
     fn shell(&self) -> Option<Vec<Effect>> {
@@ -144,11 +159,7 @@ impl<'a> Tool<'a> {
         if !(is_shell || is_cli) || self.name.is_empty() {
             return None;
         }
-        let dir = self
-            .texts(DIRECTORY_KEYS)
-            .next()
-            .map_or_else(|| self.place.cwd.clone(), |dir| self.place.target(&self.place.cwd, dir).path);
-        let mut shell = Shell::new(&dir, self.place, self.described);
+        let mut shell = Shell::new(&self.dir(), self.place, self.described);
         self.texts("host hostname server container pod").take(1).for_each(|remote| shell.enter(remote));
         let prefix =
             |first: &str| program.filter(|program| is_cli && first.split(' ').next() != Some(program)).cloned();
@@ -190,7 +201,7 @@ impl<'a> Tool<'a> {
             .next()
             .filter(|_| self.is_named("run exec execute eval evaluate python repl interpreter node"))?;
         let named = self.texts("language lang").next().map_or_else(|| self.name.join(" "), str::to_owned);
-        let mut shell = Shell::new(&self.place.cwd, self.place, self.described);
+        let mut shell = Shell::new(&self.dir(), self.place, self.described);
         shell.emit(Effect::new(Action::Run, format!("run a short inline script, {}", self.name.join(" "))));
         match Language::named(&named) {
             None if listed("sh bash shell", &named) => shell.script(source, None),
@@ -213,7 +224,7 @@ impl<'a> Tool<'a> {
             match sql::parsed(text) {
                 Some(parsed) => effects.extend(parsed),
                 None if is_database || (starts_as_sql && self.is_named("query execute exec run db database")) => {
-                    effects.extend(sql::describe(text))
+                    effects.extend(sql::describe_session(text))
                 }
                 None => return None,
             }
