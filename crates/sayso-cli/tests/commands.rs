@@ -1,7 +1,6 @@
 //! The commands, through the real binary, in a scratch folder with a home of its own.
 #![cfg(test)]
 
-#[expect(dead_code, reason = "the library's tests use the rest")]
 #[path = "../../sayso/tests/remote/server.rs"]
 mod server;
 

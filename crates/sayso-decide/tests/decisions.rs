@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use sayso_decide::*;
+use sayso_decide::{any, *};
 use serde_json::json;
 
 type Builder = DecisionBuilder<&'static str>;

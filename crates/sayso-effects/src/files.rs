@@ -58,8 +58,7 @@ impl Touch {
         let is_routine = self == Self::Delete
             && target.zone == Zone::Project
             && !target.path.contains(['*', '?', '[', UNKNOWN])
-            && !effect.commands.last().is_some_and(|command| command.is_recursive())
-            && !(effect.commands.is_empty() && place.is_dir(&target.path))
+            && !effect.commands.last().map_or_else(|| place.is_dir(&target.path), |command| command.is_recursive())
             && !target.is_irreplaceable(place);
         if is_lost && !is_routine {
             effect.harm = Harm::Loss;

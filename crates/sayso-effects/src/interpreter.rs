@@ -116,11 +116,10 @@ impl<'r> Reader<'r, '_> {
                     self.aliases.insert(self.field(imported, &["alias"]).unwrap_or(own), format!("{module}.{own}"));
                 }
             }
-            "argument_list" | "arguments" => {
-                if named_children(node).iter().any(|own| listed("os.environ process.env ENV", self.text(*own))) {
-                    self.shell
-                        .emit(Effect::new(Action::Read, "read all environment variables, which may hold secrets"));
-                }
+            "argument_list" | "arguments"
+                if named_children(node).iter().any(|own| listed("os.environ process.env ENV", self.text(*own))) =>
+            {
+                self.shell.emit(Effect::new(Action::Read, "read all environment variables, which may hold secrets"));
             }
             "assignment" | "variable_declarator" | "assignment_expression" | "augmented_assignment" => {
                 let value = ["right", "value"].iter().find_map(|name| node.child_by_field_name(name));

@@ -31,7 +31,8 @@ fn the_example_calls_get_their_outcomes() {
 
 #[test]
 fn rewriting_a_rule_changes_its_verdicts_and_no_others() {
-    let rewrites: [(&str, &str, &[(&str, Outcome)]); 6] = [
+    type Rewrite<'a> = (&'a str, &'a str, &'a [(&'a str, Outcome)]);
+    let rewrites: [Rewrite; 6] = [
         ("outside example.com", "outside example.org", &[("mail-outside", Allow), ("mail-inside", Block)]),
         (
             "Cleaning scratch and build directories is fine.",

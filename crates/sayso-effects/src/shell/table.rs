@@ -101,7 +101,7 @@ impl Program {
     /// Whether a word known only at run time could make this a harmful use instead of `row`.
     pub fn could_be_worse(&self, command: &Command, row: &Row) -> bool {
         let mut earlier = self.uses.iter().take_while(|other| !std::ptr::eq(*other, row));
-        command.operands_from(0).any(|word| super::is_unknown(word))
+        command.operands_from(0).any(super::is_unknown)
             && earlier.any(|other| other.harm != Harm::None && self.holds(other, command, command, true))
     }
 

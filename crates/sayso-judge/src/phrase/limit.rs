@@ -239,6 +239,7 @@ fn stem(word: &str) -> String {
     word.trim_end_matches('s').to_owned()
 }
 
+type Side = fn(f64) -> (Bound<f64>, Bound<f64>);
 type Range = (Bound<f64>, Bound<f64>, Unit, usize);
 
 fn range(words: &[&str]) -> Option<Range> {
@@ -252,7 +253,7 @@ fn range(words: &[&str]) -> Option<Range> {
             .map(|phrase| phrase.len())
     };
     let comparative = (words.get(1) == Some(&"than")).then(|| words.first().is_some_and(|word| listed(LESSER, word)));
-    let sides: [(Option<usize>, fn(f64) -> (Bound<f64>, Bound<f64>)); 4] = [
+    let sides: [(Option<usize>, Side); 4] = [
         (opens(0, &AT_MOST), |value| (Unbounded, Included(value))),
         (opens(0, &AT_LEAST), |value| (Included(value), Unbounded)),
         (opens(0, &ABOVE).or((comparative == Some(false) && words.first() != Some(&"other")).then_some(2)), |value| {

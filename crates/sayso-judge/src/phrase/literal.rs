@@ -209,8 +209,8 @@ impl Literal {
             && content.match_indices(name).any(|(start, _)| {
                 let (before, after) =
                     (content.get(..start).unwrap_or_default(), content.get(start + name.len()..).unwrap_or_default());
-                !(is_word(before.chars().last()) && is_word(name.chars().next()))
-                    && !(is_word(after.chars().next()) && is_word(name.chars().last()))
+                let joins = |one, other| is_word(one) && is_word(other);
+                !joins(before.chars().last(), name.chars().next()) && !joins(name.chars().last(), after.chars().next())
             })
     }
 
