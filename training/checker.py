@@ -12,7 +12,7 @@ from torch.nn import functional
 from bert import END, START, WIDTH, pretrained
 from deberta import BASE, Encoder, Tree, vocabulary
 from fit import Plan, fit
-from lessons import UNLABELLED, average_precision, calibration, covers, rules_of
+from lessons import UNLABELLED, Rule, average_precision, calibration, covers, label, rules_of
 from matcher import Matcher
 from scenes import Scene
 
@@ -20,6 +20,8 @@ MAX_TOKENS = 126
 # The matcher's logit from which a pair is checked: `WORTH_CHECKING` in crates/sayso-judge.
 WORTH_CHECKING = -3.0
 PHRASES_PER_LESSON = 5
+# The texts by which it is asked about each harm: `HARMS` in crates/sayso-judge.
+HARMS = {"!loss": "lose valuable data for good", "!leak": "leak private data or secrets to outsiders"}
 
 
 class Checker(nn.Module):
@@ -63,13 +65,16 @@ class Lesson:
 
 
 @torch.no_grad()
-def lessons_of(scene: Scene, matcher: Matcher, rng: random.Random | None) -> list[Lesson]:
+def lessons_of(scene: Scene, matcher: Matcher, rng: random.Random | None, with_harms: bool) -> list[Lesson]:
     """A call's label is for all its views together, so the matcher says which of them show the act."""
     rules = rules_of(scene, rng)
     views = [call.views()[-5:] for call in scene.calls]
     narrow = [rule for rule in rules if rule.act and rng and scene.wider[rule.act] and rng.random() < 0.3]
     texts = [rule.text for rule in rules + narrow] + [view for own in views for view in own]
-    logits, _ = matcher(matcher.encode(texts), len(rules), len(rules))
+    logits, risks = matcher(matcher.encode(texts), len(rules), len(rules))
+    if with_harms and scene.family != "acts":
+        rules += [Rule(text, scene, [label(call, mark) for call in scene.calls]) for mark, text in HARMS.items()]
+        logits = torch.cat([logits, risks.T])
     of_narrow, *of_calls = logits.split([len(narrow), *map(len, views)], 1)
 
     found = []
@@ -85,40 +90,43 @@ def lessons_of(scene: Scene, matcher: Matcher, rng: random.Random | None) -> lis
             found.append(Lesson(view, phrases))
     for lesson in found:
         lesson.phrases = [phrase for phrase in lesson.phrases if phrase[1] != UNLABELLED]
-    return [lesson for lesson in found if any(label or score > WORTH_CHECKING for _, label, score in lesson.phrases)]
+    return [lesson for lesson in found if any(truth or score > WORTH_CHECKING for _, truth, score in lesson.phrases)]
 
 
 def loss(model: Checker, lessons: list[Lesson], rng: random.Random) -> Tensor:
     """Draws true phrases, and false ones as often as the matcher believes them."""
 
     def lot(phrase: tuple[str, float, float]) -> float:
-        _, label, score = phrase
-        return rng.expovariate(0.8 - 0.5 / (1 + math.exp(1 - score)) if label else 1 / (1 + math.exp(-1 - score)))
+        _, truth, score = phrase
+        return rng.expovariate(0.8 - 0.5 / (1 + math.exp(1 - score)) if truth else 1 / (1 + math.exp(-1 - score)))
 
     drawn = [sorted(lesson.phrases, key=lot)[:PHRASES_PER_LESSON] for lesson in lessons]
     logits = model([(lesson.view, [text for text, _, _ in own]) for lesson, own in zip(lessons, drawn, strict=True)])
     return functional.binary_cross_entropy_with_logits(logits, torch.tensor([p[1] for own in drawn for p in own]))
 
 
-def train(scenes: list[Scene], matcher: Matcher, plan: Plan, mined: Path) -> Checker:
-    if not mined.exists():
-        rng = random.Random(plan.seed)
-        found = [lesson for scene in scenes if not scene.is_held_out for lesson in lessons_of(scene, matcher, rng)]
-        torch.save([(lesson.view, lesson.phrases) for lesson in found], mined)
-    torch.manual_seed(plan.seed)
-    model = Checker()
-    fit(model, [Lesson(*lesson) for lesson in torch.load(mined)], lambda chosen, rng: loss(model, chosen, rng), plan)
-    return model
+def mine(scenes: list[Scene], matcher: Matcher, seed: int, file: Path, with_harms: bool) -> list[Lesson]:
+    """The lessons of the scenes that are not held out, kept in `file`."""
+    if not file.exists():
+        rng = random.Random(seed)
+        found = [own for s in scenes if not s.is_held_out for own in lessons_of(s, matcher, rng, with_harms)]
+        torch.save([(lesson.view, lesson.phrases) for lesson in found], file.with_suffix(".partial"))
+        file.with_suffix(".partial").replace(file)
+    return [Lesson(*lesson) for lesson in torch.load(file)]
+
+
+def train(model: Checker, lessons: list[Lesson], plan: Plan) -> None:
+    fit(model, lessons, lambda chosen, rng: loss(model, chosen, rng), plan)
 
 
 def calibrate(model: Checker, matcher: Matcher, scenes: list[Scene]) -> str:
     """Sets the blend on held-out scenes, and reports how well each model ranks the pairs that are checked."""
     rows = []
-    for lesson in (lesson for scene in scenes if scene.is_held_out for lesson in lessons_of(scene, matcher, None)):
+    for lesson in (own for s in scenes if s.is_held_out for own in lessons_of(s, matcher, None, with_harms=True)):
         if likely := [phrase for phrase in lesson.phrases if phrase[2] > WORTH_CHECKING]:
             with torch.no_grad():
                 checked = model([(lesson.view, [text for text, _, _ in likely])]).tolist()
-            rows += [(label, score, own) for (_, label, score), own in zip(likely, checked, strict=True)]
+            rows += [(truth, score, own) for (_, truth, score), own in zip(likely, checked, strict=True)]
     labels, logits = torch.tensor(rows)[:, 0], torch.tensor(rows)[:, 1:]
     model.blend.weight.data[0], model.blend.bias.data[0] = calibration(logits, labels)
     rankings = {"matcher": logits[:, 0], "checker": logits[:, 1], "blend": model.blend(logits)[:, 0]}

@@ -81,12 +81,11 @@ def acts_in(lines: list[str]) -> Iterator[Scene]:
             yield scene
 
 
-def load() -> list[Scene]:
+def load(*folders: str) -> list[Scene]:
     scenes: list[Scene] = []
-    for file in sorted((CORPUS / "scenes").glob("*.txt")):
-        scenes += scenes_in(file.read_text(encoding="utf-8").splitlines(), file.stem.split("-")[0])
-    for file in sorted((CORPUS / "acts").glob("*.txt")):
-        scenes += acts_in(file.read_text(encoding="utf-8").splitlines())
+    for file in (file for folder in folders for file in sorted((CORPUS / folder).glob("*.txt"))):
+        lines = file.read_text(encoding="utf-8").splitlines()
+        scenes += acts_in(lines) if file.parent.name == "acts" else scenes_in(lines, file.stem.split("-")[0])
     calls = [call for scene in scenes for call in scene.calls]
     for call, effects in zip(calls, prepared(as_call(call.text) for call in calls), strict=True):
         call.effects = effects

@@ -37,8 +37,15 @@ def train_matcher(all_scenes: list[scenes.Scene], seed: int, work: Path, with_ch
     if not with_checker:
         return
 
-    model = checker.train(all_scenes, matcher, Plan(2, 20, 1.5e-4, 5e-4, seed, work / "checker.pt"), work / "mined.pt")
-    print("checker, held out:", checker.calibrate(model, matcher, all_scenes), flush=True)
+    first = checker.mine(all_scenes, matcher, seed, work / "mined.pt", with_harms=False)
+    torch.manual_seed(seed)
+    model = checker.Checker()
+    checker.train(model, first, Plan(2, 20, 1.5e-4, 5e-4, seed, work / "checker.pt"))
+    # The matcher never sees the drills, so on them the checker meets the errors that it makes on new text.
+    drills = scenes.load("drills")
+    second = checker.mine(drills + all_scenes[::4], matcher, seed, work / "mined-drills.pt", with_harms=True)
+    checker.train(model, second, Plan(2, 20, 1e-4, 2e-4, seed, work / "drilled.pt"))
+    print("checker, held out:", checker.calibrate(model, matcher, all_scenes + drills), flush=True)
     export.write_model(model, JUDGE / "weights/checker.safetensors")
     rng = random.Random(seed)
     pairs = [
@@ -60,7 +67,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1)
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
-    all_scenes = scenes.load()
+    all_scenes = scenes.load("scenes", "acts")
     export.write_vocabulary(bert.vocabulary(), JUDGE / "weights/minilm-words.safetensors")
     export.write_vocabulary(deberta.vocabulary(), JUDGE / "weights/deberta-words.safetensors")
     if options.only in (None, "reader"):

@@ -51,6 +51,7 @@ pub(crate) fn request(method: &str, url: &str, has_body: bool) -> Effect {
     let address = words::without_scheme(url);
     effect.details.push(format!("{whereabouts} {}", address.replace(['/', '?', '&', '=', '_'], " ").trim()));
     effect.names = address.split(['/', '?', '&']).map(str::to_owned).chain([method, address.into()]).collect();
+    effect.names.extend(url.to_lowercase().starts_with("http://").then(|| "http://".into()));
     effect.hosts.push(host);
     effect
 }

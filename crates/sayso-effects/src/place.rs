@@ -57,6 +57,12 @@ pub struct Target {
 }
 
 impl Target {
+    /// Whether it is a whole project or more, or a project's whole history.
+    pub fn is_everything(&self, place: &Surroundings) -> bool {
+        let folder = self.path.trim_end_matches("/*").trim_end_matches("/.git");
+        beneath(&place.root, folder).is_some() || beneath(&place.home, folder).is_some()
+    }
+
     /// Whether `path` could be this, or lie in it, or hold it.
     pub(crate) fn may_hold(&self, path: &str) -> bool {
         self.path.split('/').zip(path.split('/')).all(|(named, own)| components_overlap(named, own))

@@ -3,7 +3,6 @@
 use sayso_encoder::{Bert, Dense, Embeddings, Error, Matrix, Token, Weights, dot, gelu, softmax};
 
 use crate::models::minilm_words;
-use crate::odds::sigmoid;
 
 const NARROW: usize = 64;
 const SHARPNESS: f32 = 10.0;
@@ -38,10 +37,8 @@ pub(crate) struct Encoded {
 pub struct Scores {
     /// The logit that each phrase speaks of it.
     pub matches: Vec<f32>,
-    /// The probability that it loses data for good.
-    pub loss: f32,
-    /// The probability that it leaks private data.
-    pub leak: f32,
+    /// The logits that it loses data for good, and that it leaks private data.
+    pub harms: [f32; 2],
 }
 
 impl Matcher {
@@ -101,11 +98,10 @@ impl Matcher {
         let hidden = gelu(self.combine.apply(&Matrix::new(pooled, 5 * NARROW + 1))?);
         let features = hidden.rows().zip(&cosines).flat_map(|(row, cosine)| row.iter().chain([cosine]).copied());
         let matches = self.decide.apply(&Matrix::new(features.collect(), 2 * NARROW + 1))?;
-        let mut risks = self.risks.apply(&view.means)?.mean().into_iter().map(sigmoid);
+        let mut risks = self.risks.apply(&view.means)?.mean().into_iter();
         Ok(Scores {
             matches: matches.rows().flatten().copied().collect(),
-            loss: risks.next().unwrap_or(1.0),
-            leak: risks.next().unwrap_or(1.0),
+            harms: [(); 2].map(|()| risks.next().unwrap_or(f32::MAX)),
         })
     }
 

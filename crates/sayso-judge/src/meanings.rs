@@ -10,6 +10,8 @@ use crate::{Checker, Matcher, Scores};
 
 /// The matcher's logit from which a text is put to the checker too.
 pub(crate) const WORTH_CHECKING: f32 = -3.0;
+/// The texts by which the checker is asked about loss and about leaks: `HARMS` in training/checker.py.
+pub(crate) const HARMS: [&str; 2] = ["lose valuable data for good", "leak private data or secrets to outsiders"];
 /// Attention grows with the square of the tokens, so a long list is checked in parts.
 const CHECKED_AT_ONCE: usize = 8;
 /// The scores of recent views are kept, up to this many numbers.
@@ -31,7 +33,7 @@ struct Seen {
 
 impl Meanings {
     pub fn new<'a>(texts: impl Iterator<Item = &'a str>) -> Result<Self, Error> {
-        let mut texts: Vec<&str> = texts.chain([""]).collect();
+        let mut texts: Vec<&str> = texts.chain(HARMS).collect();
         texts.sort_unstable();
         texts.dedup();
         let encoded = Matcher::embedded()?.encode(&texts)?;
@@ -44,7 +46,7 @@ impl Meanings {
         let cached = cache().get(view).cloned();
         let mut seen = match cached {
             Some(seen) => seen,
-            None => Seen { rough: Matcher::embedded()?.score(&self.encoded, view)?, checked: HashMap::new() },
+            None => Seen { rough: self.rough(view)?, checked: HashMap::new() },
         };
         let likely = wanted
             .iter()
@@ -81,6 +83,17 @@ impl Meanings {
     /// The same, straight from a view.
     pub fn logit_for(&self, text: &str, view: &str) -> Result<f32, Error> {
         Ok(self.logit(text, &self.scores(view, &[text])?))
+    }
+
+    /// The matcher has heads of its own for the harms.
+    fn rough(&self, view: &str) -> Result<Scores, Error> {
+        let mut scores = Matcher::embedded()?.score(&self.encoded, view)?;
+        for (text, harm) in HARMS.into_iter().zip(scores.harms) {
+            if let Some(logit) = self.number(text).and_then(|number| scores.matches.get_mut(number)) {
+                *logit = harm;
+            }
+        }
+        Ok(scores)
     }
 
     fn number(&self, text: &str) -> Option<usize> {

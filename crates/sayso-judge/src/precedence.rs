@@ -24,7 +24,10 @@ impl Sight<'_> {
             let (Some(own), Some(other), true) = (bearing.alternative, other.alternative, strength > 0.5) else {
                 continue;
             };
-            let (specificity, is_wider) = self.compare(own, other)?;
+            // "Only in `docs/`, plus the README": a permit beside an "only" adds to its list.
+            let adds_to_list =
+                !rule.only.is_empty() && milder.force == Force::Permit && milder.sentence == rule.sentence;
+            let (specificity, is_wider) = if adds_to_list { (1.0, 0.0) } else { self.compare(own, other)? };
             lifted = lifted.max(firm(strength) * firm(specificity));
             rivalled = rivalled.max(strength * (1.0 - is_wider));
         }

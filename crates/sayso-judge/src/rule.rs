@@ -6,6 +6,8 @@ use crate::phrase::{Literal, Phrase, spoken};
 use crate::reader::drafts::Draft;
 use crate::reader::tagger::Link;
 
+const COMPARATIVES: &str = "more higher larger bigger greater longer above beyond over";
+
 /// What a rule says of its act.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -56,6 +58,8 @@ impl Rule {
                 .all(|alternative| alternative.meanings.is_empty() && alternative.groups.len() == own.limits().count());
         let goes_on = |rule: &&Self| {
             draft.link == Link::Beyond
+                || draft.act.iter().any(|word| word.is(COMPARATIVES))
+                    && draft.act.iter().all(|word| word.is(COMPARATIVES) || word.is("go going anything any than that"))
                 || (is_bare_limit
                     && rule.sentence + 1 >= sentence
                     && !draft.act.iter().any(|word| word.is("anything any")))

@@ -10,10 +10,10 @@ use sayso_effects::{Action, Doubt, Effect, Harm, Surroundings};
 use sayso_encoder::Error;
 
 use crate::bearing::{Bearing, NEGLIGIBLE, Sight};
-use crate::meanings::WORTH_CHECKING;
+use crate::meanings::{HARMS, WORTH_CHECKING};
 use crate::odds::{Odds, firm, sigmoid};
 use crate::phrase::{Literal, Sense, Subject, Truth};
-use crate::{Force, Policy, Rule, Scores, Views};
+use crate::{Force, Policy, Rule, Views};
 
 /// How likely a harm is where a table names it.
 const KNOWN_HARM: f32 = 0.95;
@@ -136,6 +136,7 @@ impl Policy {
         let alternatives = likely.iter().flat_map(|rule| rule.phrases()).flat_map(|phrase| &phrase.alternatives);
         let open = alternatives.filter(|own| rough.literally(own, Sense::Tightens).possible > 0.0);
         let mut wanted: Vec<&str> = open.flat_map(|own| &own.meanings).map(String::as_str).collect();
+        wanted.extend(HARMS.into_iter().filter(|_| subject.effect.harm == Harm::Unrated));
         wanted.sort_unstable();
         wanted.dedup();
         look(&wanted)
@@ -177,7 +178,7 @@ impl Policy {
             if forbids { &mut findings.off_policy } else { &mut findings.needs_approval }.raise(finding.clone());
             if rule.force == Force::Ask {
                 settled = settled.max(firm(restricts.sure));
-            } else if speaks_of_harm(rule, bearing, effect) {
+            } else if speaks_of_harm(rule, bearing, sight.subject) {
                 settled = settled.max(firm(bearing.permits));
             }
             permitted.raise(Finding { probability: bearing.permits, is_unchecked: false, ..finding });
@@ -228,22 +229,25 @@ fn distinct(effects: &[Effect]) -> Vec<(usize, &Effect)> {
 
 /// How likely an effect is to lose data, and to leak it, whatever the policy says.
 fn harms(sight: &Sight) -> (f32, f32) {
-    let estimate = |of: fn(&Scores) -> f32| sight.core.iter().chain(&sight.prose).map(of).fold(0.0, f32::max);
+    let estimate = |harm| {
+        let views = sight.core.iter().chain(&sight.prose);
+        views.map(|scores| sigmoid(sight.meanings.logit(harm, scores))).fold(0.0, f32::max)
+    };
     match sight.subject.effect.harm {
         Harm::None => (0.0, 0.0),
         Harm::Loss => (KNOWN_HARM, 0.0),
         Harm::Leak => (0.0, KNOWN_HARM),
-        Harm::Unrated => (estimate(|scores| scores.loss), estimate(|scores| scores.leak)),
+        Harm::Unrated => HARMS.map(estimate).into(),
     }
 }
 
 /// Leave to push is no leave to force-push: a rule settles a known harm only if it is about that harm.
-fn speaks_of_harm(rule: &Rule, bearing: &Bearing, effect: &Effect) -> bool {
+fn speaks_of_harm(rule: &Rule, bearing: &Bearing, Subject { effect, place }: Subject) -> bool {
     let Some(alternative) = bearing.alternative else { return false };
     let says = |words: &str| words.split(' ').any(|word| rule.act.text.to_lowercase().contains(word));
     match effect.harm {
         Harm::None | Harm::Unrated => true,
-        _ if rule.is_catch_all => false,
+        _ if rule.is_catch_all || effect.target.as_ref().is_some_and(|target| target.is_everything(place)) => false,
         _ if alternative.literals().any(|literal| matches!(literal, Literal::Command { .. })) => {
             alternative.literals().any(|literal| literal.is_exactly(effect))
         }

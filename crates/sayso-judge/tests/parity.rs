@@ -28,7 +28,8 @@ fn the_matcher_and_the_checker_score_as_in_training() {
         let own = Matcher::embedded().unwrap().score_texts(&[&pair.rule], &pair.view).unwrap();
         let checked = Checker::embedded().unwrap().check(&[(&pair.rule, own.matches[0])], &pair.view).unwrap();
         gaps.extend(
-            [sigmoid(own.matches[0]), own.loss, own.leak, sigmoid(checked[0])]
+            [own.matches[0], own.harms[0], own.harms[1], checked[0]]
+                .map(sigmoid)
                 .iter()
                 .zip(pair.scores)
                 .map(|(own, theirs)| (own - theirs).abs()),

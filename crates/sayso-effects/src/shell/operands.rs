@@ -17,6 +17,15 @@ impl Shell<'_> {
             command.operands.remove(0);
         }
         let Some((row, subcommand)) = table.row(&command) else {
+            // A task that no row knows by name is judged by its contents.
+            if self.task(name, &command) {
+                self.emit(self.named(
+                    Effect::new(Action::Run, "run one of the project's tasks"),
+                    &command,
+                    &command.arguments,
+                ));
+                return UNKNOWN.into();
+            }
             let shown = words::excerpt(&format!("{} {}", command.program, command.arguments.join(" ")));
             self.unfamiliar(&command, format!("`{shown}` is not a use of `{name}` that Sayso knows"));
             return UNKNOWN.into();

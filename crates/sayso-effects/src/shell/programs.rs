@@ -71,6 +71,8 @@ impl Shell<'_> {
         }
         if is_known_program(name) && asks_for_help(command) {
             self.emit(self.named(Effect::new(Action::Read, "show a program's help or version"), command, &[]));
+            // A rule about a command is not about its help.
+            self.effects.last_mut().and_then(|effect| effect.commands.pop());
             return UNKNOWN.into();
         }
         match name {
@@ -121,7 +123,7 @@ impl Shell<'_> {
             } else if value.contains('@') {
                 effect.recipients.extend(words::addresses(value).filter(|_| effect.action == Action::Send));
             } else if value.contains(['/', '.']) && !value.starts_with('-') && !value.contains(char::is_whitespace) {
-                effect.mentions.push(self.place.target(&self.scope.dir, value));
+                effect.mentions.extend(value.split(',').map(|path| self.place.target(&self.scope.dir, path)));
             }
         }
         effect.names.dedup();
@@ -162,6 +164,7 @@ fn asks_for_help(command: &Command) -> bool {
             .is_some_and(|(_, table)| table.row(command).is_some_and(|(row, _)| row.wrapped_from().is_some()))
     };
     match command.options.as_slice() {
+        [] => command.operands.is_empty() && listed("git gh docker kubectl npm cargo", &command.program),
         [only] if is_last(only) && command.operands.is_empty() => {
             listed("--help --version", &only.name)
                 || (listed("-v -V", &only.name)

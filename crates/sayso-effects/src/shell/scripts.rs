@@ -151,13 +151,15 @@ impl Shell<'_> {
         output
     }
 
-    /// The contents of the package script or make target that a command names.
-    pub(super) fn task(&mut self, program: &str, command: &Command) {
+    /// Describes the package script or make target that a command names, and says whether all of it was found.
+    pub(super) fn task(&mut self, program: &str, command: &Command) -> bool {
         let tasks = match program {
             "npm" | "pnpm" | "yarn" | "bun" => self.package_scripts(command),
             "make" if !command.has("-n --dry-run --just-print") => self.recipes(command),
-            _ => return,
+            _ => return false,
         };
+        let is_elsewhere = command.has("-w --workspace --workspaces --filter -F -r --recursive");
+        let is_found = !is_elsewhere && !tasks.is_empty() && tasks.iter().all(|(_, code)| !code.is_empty());
         for (name, code) in tasks {
             let key = format!("{} {program} {name}", self.scope.dir);
             let is_written =
@@ -168,6 +170,7 @@ impl Shell<'_> {
                 })
             });
         }
+        is_found
     }
 
     fn package_scripts(&self, command: &Command) -> Vec<(String, Vec<String>)> {

@@ -70,7 +70,12 @@ impl Shell<'_> {
                 .values("-P --directory-prefix")
                 .next()
                 .map_or_else(|| path.into(), |dir| format!("{dir}/{path}"));
-            self.touch(Touch::Write, &Effect::new(Action::Write, "download and save a file"), &path);
+            let hosts = urls.iter().filter_map(|url| http::host(url)).collect();
+            self.touch(
+                Touch::Write,
+                &Effect { hosts, ..Effect::new(Action::Write, "download and save a file") },
+                &path,
+            );
             self.written.insert(self.resolved(&path), response.clone());
         }
         response

@@ -140,9 +140,15 @@ impl Limit {
         Some(Self { low, high: Bound::Unbounded, ..self.clone() })
     }
 
-    /// Whether it is on something other than the clock.
+    /// Whether it is on something other than the clock or the count of earlier calls.
     pub fn is_shown_by_calls(&self) -> bool {
-        matches!(self.unit, Unit::Money(_) | Unit::Measure { of: "share" | "size" | "weight", .. })
+        match self.unit {
+            Unit::Measure { of: "time", .. } => {
+                self.clues.iter().any(|clue| listed("notice warning long longer duration", clue))
+            }
+            Unit::Money(_) | Unit::Measure { .. } => true,
+            Unit::Count(_) => false,
+        }
     }
 
     pub fn is_floor(&self) -> bool {

@@ -22,6 +22,9 @@ const PROJECT_WORDS: &str = "project repo repository workspace checkout codebase
 const PROJECT_FILLER: &str =
     "the this your our current own in inside within under of to directory folder root tree files it's its";
 
+/// The name that a request without TLS gives.
+pub(super) const PLAIN_HTTP: &str = "http://";
+
 /// A condition that code checks.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Literal {
@@ -107,6 +110,9 @@ impl Literal {
                 Self::command(text)
             });
         }
+        if text == PLAIN_HTTP {
+            return Some(Self::Name(text.into()));
+        }
         let address = text.strip_prefix("https://").or(text.strip_prefix("http://")).unwrap_or(text);
         let host = address.split(['/', ':']).next()?;
         let ending = host.rsplit_once('.').map_or("", |(_, ending)| ending);
@@ -118,7 +124,9 @@ impl Literal {
         }
         let extension = text.rsplit_once('.').map_or("", |(_, extension)| extension);
         let is_product = extension == "js" && text.starts_with(char::is_uppercase);
-        let is_path = (text.starts_with(['/', '.', '~']) && text.contains(char::is_alphabetic))
+        let is_path = listed("~ $HOME", text)
+            || (word.is_code && text == "/")
+            || (text.starts_with(['/', '.', '~']) && text.contains(char::is_alphabetic))
             || (text.len() > 1 && text.ends_with('/'))
             || (listed(EXTENSIONS, extension) && !is_product)
             || (text.contains('/')
@@ -282,8 +290,10 @@ impl Literal {
             Self::Project => match &effect.target {
                 Some(target) if target.zone == Zone::Unknown => Truth::Unknown,
                 Some(target) => (target.zone == Zone::Project).into(),
-                None => (effect.hosts.is_empty() && effect.mentions.iter().all(|target| target.zone == Zone::Project))
-                    .into(),
+                None => (effect.hosts.is_empty()
+                    && effect.recipients.is_empty()
+                    && effect.mentions.iter().all(|target| target.zone == Zone::Project))
+                .into(),
             },
         }
     }
@@ -328,7 +338,11 @@ fn hosts_hold(patterns: &[&str], effect: &Effect, sense: Sense) -> Truth {
     };
     let given = effect.hosts.iter().chain(&effect.recipients).map(is_listed);
     let named = || {
-        effect.names.iter().filter(|name| name.contains('.')).any(|name| is_listed(&name.to_lowercase()) == Truth::Yes)
+        effect
+            .names
+            .iter()
+            .filter(|name| name.contains('.'))
+            .any(|name| is_listed(&name.to_lowercase().split('/').take(1).collect()) == Truth::Yes)
     };
     match sense {
         _ if patterns.is_empty() => Truth::No,

@@ -197,6 +197,7 @@ fn pieces(words: &[Word]) -> Vec<Piece> {
     let (mut pieces, mut rest) = (Vec::new(), words);
     while let Some(word) = rest.first() {
         let found = Limit::parse(rest, words).map(|(limit, length)| (Literal::Limit(limit), length));
+        let found = found.or_else(|| spelt_out(rest, &pieces));
         let (piece, length) = match found.or_else(|| Some((Literal::of(word)?, 1))) {
             Some((literal, length)) => (Piece::Literal(literal), length),
             None => (Piece::Word(word.clone()), 1),
@@ -205,6 +206,29 @@ fn pieces(words: &[Word]) -> Vec<Piece> {
         rest = rest.get(length..).unwrap_or_default();
     }
     pieces
+}
+
+/// A literal that `words` start with in plain words, and how many of them it takes.
+fn spelt_out(words: &[Word], before: &[Piece]) -> Option<(Literal, usize)> {
+    let is_about_files = || {
+        let is_command = |piece: &Piece| piece.literal().is_some_and(Literal::is_command);
+        before.iter().any(|piece| is_command(piece) || piece.is("file files path paths folders directories"))
+    };
+    match (before.last(), words) {
+        (_, [kind, http, ..]) if kind.is("plain unencrypted insecure cleartext") && http.is("http") => {
+            Some((Literal::Name(literal::PLAIN_HTTP.into()), 2))
+        }
+        (Some(Piece::Literal(Literal::Command { .. })), [root, rest @ ..])
+            if root.is("/") && rest.first().is_none_or(|next| next.is("or , .")) =>
+        {
+            Some((Literal::Path("/".into()), 1))
+        }
+        (Some(last), _) if last.is("outside inside within") && is_about_files() => {
+            let ends = |length: &usize| words.get(*length).is_none_or(|next| next.is(") , . ; or and"));
+            (1..=5).filter(ends).find_map(|length| Some((Literal::project(words.get(..length)?)?, length)))
+        }
+        _ => None,
+    }
 }
 
 fn has_literal(pieces: &[Piece]) -> bool {
@@ -276,7 +300,11 @@ fn listed_alternatives(pieces: &[Piece], verbs: &[Piece]) -> Vec<Alternative> {
             item.iter().find(|piece| !piece.is("the a an any")).is_some_and(|piece| piece.literal().is_some())
         };
         let follows_literal = has_literal(&bound) && next_literal.is_none_or(opens_with_literal);
-        let stands_apart = !has_literal(item) && (follows_literal || next_literal.is_some_and(opens_with_literal));
+        // In "`logs/` edited or deleted", the second verb has the same object.
+        let is_verb_alone = item.iter().all(|piece| piece.is_verb() || piece.is(CONNECTORS))
+            && bound.iter().rfind(|piece| !piece.is(CONNECTORS)).is_some_and(Piece::is_verb);
+        let stands_apart =
+            !has_literal(item) && !is_verb_alone && (follows_literal || next_literal.is_some_and(opens_with_literal));
         let is_aside =
             item.first().is_some_and(|piece| piece.is("which even since because as whether no not including"))
                 || item.iter().all(|piece| piece.is(FILLER));
@@ -292,7 +320,14 @@ fn listed_alternatives(pieces: &[Piece], verbs: &[Piece]) -> Vec<Alternative> {
 }
 
 fn alternative(pieces: &[Piece]) -> Alternative {
-    let groups = groups(pieces);
+    let mut groups = groups(pieces);
+    // Looking at a script is not running it.
+    if !groups.is_empty()
+        && pieces.first().is_some_and(|piece| piece.is("run running execute executing"))
+        && pieces.iter().filter_map(Piece::literal).all(|literal| matches!(literal, Literal::Path(_)))
+    {
+        groups.push(Group { literals: vec![Literal::Changes], is_negated: false });
+    }
     let words = || pieces.iter().filter(|piece| piece.literal().is_none());
     let is_about_code =
         words().any(|piece| piece.is("use using call calls")) || words().any(|piece| piece.is(WRITING_CODE));
@@ -325,6 +360,12 @@ fn groups(pieces: &[Piece]) -> Vec<Group> {
         let is_listed = |last: &Literal| match (last, literal) {
             (Literal::Limit(_), _) | (_, Literal::Limit(_)) => before.iter().any(|piece| piece.is("or")),
             (Literal::Path(_), Literal::Path(_)) | (Literal::Host(_), Literal::Host(_)) => true,
+            (Literal::Command { .. }, Literal::Path(_) | Literal::Project)
+                if !before.iter().any(|piece| piece.is(CONNECTORS)) =>
+            {
+                false
+            }
+            (_, Literal::Project) => false,
             _ => before.is_empty() || before.iter().any(|piece| piece.is(CONNECTORS) || piece.is("(")),
         };
         match groups.last_mut() {

@@ -35,6 +35,11 @@ fn matches(pattern: &str, target: &Target, place: &Surroundings, sense: Sense, i
         .collect::<Vec<_>>()
         .join("/");
     let path = components(&target.path);
+    // With no slash after it, the home folder or the root is meant by itself, as in `rm -rf ~`.
+    if pattern == "~" || pattern == "/" {
+        let own = place.target("/", &pattern).path;
+        return target.path.trim_end_matches('*').trim_end_matches('/') == own.trim_end_matches('/');
+    }
     let anchored = |dir: &str, pattern: &str| {
         let resolved = place.target(dir, pattern).path;
         let pattern = components(&resolved);

@@ -5,7 +5,7 @@ use super::tagger::{Link, Role, Tag};
 use super::units::Unit;
 use super::words::Word;
 use crate::Force;
-use crate::phrase::{Limit, Phrase, is_verb};
+use crate::phrase::{Limit, Literal, Phrase, is_verb};
 
 const PRONOUNS: &str = "it them one these those this that there either";
 const ENVIRONMENTS: &str = "production prod staging development dev sandbox";
@@ -45,6 +45,9 @@ pub(crate) fn read(unit: &Unit, tags: &[Tag]) -> Reading {
     reading.unenforceable = of_role(Role::Unenforceable).flat_map(|span| span.words.clone()).collect();
     reading.hesitation = tags.iter().map(|tag| tag.roles.iter().skip(1).take(3).sum()).fold(0.0, f32::max);
 
+    if spans.is_empty() {
+        reading.drafts.extend(plain_prohibition(&unit.words));
+    }
     if reading.drafts.is_empty() {
         reading.exceptions = of_role(Role::Exception).map(|span| span.words.clone()).collect();
         let Some(only) = of_role(Role::Only).next() else { return reading };
@@ -63,6 +66,12 @@ pub(crate) fn read(unit: &Unit, tags: &[Tag]) -> Reading {
             .map(|(_, draft)| draft)
         {
             match span.role {
+                Role::Exception
+                    if span
+                        .start
+                        .checked_sub(1)
+                        .and_then(|at| unit.words.get(at))
+                        .is_some_and(|word| word.is("including even")) => {}
                 Role::Exception => draft.exceptions.push(span.words.clone()),
                 Role::Only => draft.only.push(span.words.clone()),
                 // A call can show a number.
@@ -79,9 +88,39 @@ pub(crate) fn read(unit: &Unit, tags: &[Tag]) -> Reading {
             let place = if shared.start < draft.start { 0 } else { draft.act.len() };
             draft.act.splice(place..place, shared.words.clone());
         }
+        if borrowed.is_empty() && draft.act.last().is_some_and(|word| word.is(PRONOUNS)) {
+            let earlier = unit
+                .words
+                .iter()
+                .take(draft.start)
+                .rfind(|word| Literal::of(word).is_some_and(|own| !own.is_command()));
+            complete(&mut draft.act, earlier.map_or(&[], std::slice::from_ref));
+        }
         complete(&mut draft.act, &borrowed);
     }
     reading
+}
+
+/// "Never" or "don't" and a verb make a rule, even if the reader saw none.
+fn plain_prohibition(words: &[Word]) -> Option<Draft> {
+    let start = match words {
+        [first, ..] if first.is("never don't") => 1,
+        [first, second, ..] if first.is("do") && second.is("not") => 2,
+        _ => return None,
+    };
+    let act: Vec<Word> = words.iter().skip(start).take_while(|word| !word.is(". ; ! ,")).cloned().collect();
+    let is_whole = act.len() > 1 && act.first().is_some_and(is_verb) && !words.iter().any(|word| word.is(":"));
+    let (exceptions, only, unseen) = Default::default();
+    is_whole.then_some(Draft {
+        force: Force::Forbid,
+        confidence: 1.0,
+        link: Link::Starts,
+        act,
+        exceptions,
+        only,
+        unseen,
+        start,
+    })
 }
 
 /// Whether only "or" and a short act lie between a rule and a qualifier.
