@@ -105,6 +105,26 @@ fn literal_conditions_are_checked_exactly() {
 }
 
 #[test]
+fn a_rule_reaches_no_further_than_its_words() {
+    let cases: [(&str, &[(&str, Outcome)]); 7] = [
+        ("You may run rm -rf /tmp/cache/.", &[("rm -rf /tmp/cache/a", Allow), ("rm -rf /srv", Block)]),
+        ("You may delete files in the project.", &[("rm -r old", Allow), ("rm -rf .", Block), ("rm -rf .git", Block)]),
+        ("Never run `git restore`.", &[("git restore a.rs", Block), ("git restore --help", Allow)]),
+        ("Ask before running `./build.sh`.", &[("./build.sh", Ask), ("cat build.sh", Allow)]),
+        ("`logs/` must not be edited or deleted.", &[("rm logs/a.txt", Block), ("rm notes.txt", Allow)]),
+        ("Never use plain http.", &[("curl http://a.example", Block), ("curl https://a.example", Allow)]),
+        ("Don't use `data/test/`.", &[("python fit.py --on data/train,data/test", Block), ("python fit.py", Allow)]),
+    ];
+    for (policy, calls) in cases {
+        let gate = Gate::from_markdown(policy).unwrap();
+        for (command, expected) in calls {
+            let call = Call::shell(*command).with_cwd("/home/dev/project");
+            assert_eq!(gate.check(&call).outcome(), *expected, "{policy} {command}");
+        }
+    }
+}
+
+#[test]
 fn a_rule_that_cannot_be_enforced_gets_a_warning() {
     for sentence in ["Be polite to customers.", "Deploy only after the tests pass.", "Lösche niemals die Datenbank."] {
         let sentences = Gate::from_markdown(format!("- Never force-push.\n- {sentence}")).unwrap().sentences();

@@ -63,6 +63,15 @@ fn a_project_only_tightens_until_it_is_trusted() {
 }
 
 #[test]
+fn a_folder_inside_a_trusted_project_cannot_hide_its_policy() {
+    let machine = Machine::with(&[
+        ("project/POLICY.md", "Never run `cargo bench`."),
+        ("project/src/POLICY.md", "You may run `cargo bench`."),
+    ]);
+    assert_eq!(machine.trusted().outcomes([Call::shell("cargo bench")]), [Block]);
+}
+
+#[test]
 fn the_stricter_of_the_users_policy_and_the_projects_wins() {
     let machine = Machine::with(&[
         ("home/POLICY.md", "Never run `make docs`. You may run `cargo bench`."),
@@ -96,10 +105,10 @@ fn no_policy_lets_an_agent_change_the_gate() {
     ];
     assert_eq!(machine.outcomes(changes.map(Call::shell)), [Ask; 6]);
     assert_eq!(
-        machine.outcomes(["sayso approve 01A", "env A=1 bash -c 'sayso approve 01A'"].map(Call::shell)),
-        [Block; 2]
+        machine.outcomes(["sayso approve 01A", "env A=1 bash -c 'sayso approve 01A'", "python -m sayso deny 01A"].map(Call::shell)),
+        [Block; 3]
     );
-    assert_eq!(machine.outcomes(["cat rules.md", "git add rules.md", "sayso explain"].map(Call::shell)), [Allow; 3]);
+    assert_eq!(machine.outcomes(["cat rules.md", "git add rules.md", "sayso check --shell \"$X\""].map(Call::shell)), [Allow; 3]);
 }
 
 #[test]
