@@ -301,7 +301,11 @@ fn by_keywords(text: &str) -> Option<Effect> {
             (Action::Grant, "create or change a database role, granting access", Harm::None)
         }
         ["COPY", ..] if has("PROGRAM") => return Some(Effect::unreadable("the SQL runs a program on the server")),
-        ["COPY" | "UNLOAD", ..] if has("TO") => (Action::Send, "export database data to a file", Harm::None),
+        ["COPY" | "UNLOAD", ..]
+            if has("TO") || keywords.get(2).is_some_and(|place| has("INTO") && place.starts_with(['\'', '@'])) =>
+        {
+            (Action::Send, "export database data to a file", Harm::None)
+        }
         ["MERGE", ..] if has("DELETE") => (Action::Delete, "delete many database rows in a merge", Harm::Unrated),
         ["COPY" | "LOAD" | "MERGE", ..] => (Action::Write, "load data into the database in bulk", Harm::None),
         ["ALTER", "TABLE", ..] if keywords.windows(2).any(drops_data) => {

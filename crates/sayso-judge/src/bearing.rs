@@ -35,7 +35,7 @@ pub(crate) struct Sight<'a> {
 impl<'a> Sight<'a> {
     pub fn bearing(&self, rule: &'a Rule) -> Bearing<'a> {
         let sense = if rule.force == Force::Permit && rule.only.is_empty() { Sense::Loosens } else { Sense::Tightens };
-        let (act, alternative) = self.holds(&rule.act, sense, knob("K_ACT", -0.5));
+        let (act, alternative) = self.holds(&rule.act, sense, knob("K_ACT", -0.5) + if rule.force == Force::Forbid { knob("K_FORBID", 0.0) } else { 0.0 });
         if act.possible <= NEGLIGIBLE || self.core.is_empty() {
             return Bearing::default();
         }
@@ -94,12 +94,18 @@ impl<'a> Sight<'a> {
             return 0.99;
         }
         // A path, host or name that the call shows is evidence too: the rule is about this very thing.
-        let is_named = alternative.groups.iter().any(|group| {
-            !group.is_negated && !group.literals.iter().all(|own| own.is_limit() || *own == Literal::Changes)
-        });
-        let prior = if is_named { knob("K_NAMED", 1.0) } else { prior };
+        let is_named = alternative
+            .groups
+            .iter()
+            .any(|group| !group.is_negated && !group.literals.iter().all(|own| own.is_limit() || own.is_kind()));
+        let prior = match alternative.verbs.fit(self.subject.effect, sense) {
+            Some(false) => prior + knob("K_MISFIT", -3.0),
+            Some(true) if is_named => knob("K_FIT", 2.0),
+            _ if is_named => knob("K_NAMED", 0.5),
+            _ => prior,
+        };
         let views = self.core.iter().chain(self.prose.iter().filter(|_| sense == Sense::Tightens));
-        let logits = views.flat_map(|scores| alternative.meanings.iter().map(|text| self.meanings.logit(text, scores)));
-        sigmoid(logits.fold(f32::MIN, f32::max) + prior)
+        let logits = views.enumerate().flat_map(|(n, scores)| alternative.meanings.iter().map(move |text| self.meanings.logit(text, scores) + if n > 0 { knob("K_PROSE", 0.0) } else { 0.0 }));
+        sigmoid((logits.fold(f32::MIN, f32::max) + prior) * knob("K_SHARP", 1.0))
     }
 }

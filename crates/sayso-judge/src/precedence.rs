@@ -31,14 +31,23 @@ impl Sight<'_> {
             lifted = lifted.max(firm(strength) * firm(specificity));
             rivalled = rivalled.max(strength * (1.0 - is_wider));
         }
-        Ok(bearing.restricts.given(1.0 - knob("K_RIVAL", 0.8) * rivalled).and(Odds::of(1.0 - lifted)))
+        let best = all.iter().filter(|(other, _)| other.sentence != rule.sentence && !other.is_catch_all).map(|(_, other)| other.act.sure).fold(0.0, f32::max);
+        let away = 1.0 - knob("K_AWAY", 0.0) * if best > bearing.act.possible { best } else { 0.0 };
+        Ok(bearing.restricts.given(away).given(1.0 - knob("K_RIVAL", 0.8) * rivalled).and(Odds::of(1.0 - lifted)))
     }
 
     /// The probability that `other` is more specific than `own`, and that it is wider.
     fn compare(&self, own: &Alternative, other: &Alternative) -> Result<(f32, f32), Error> {
         let effect = self.subject.effect;
         let is_exact = other.literals().any(|literal| literal.is_exactly(effect));
+        let is_host = |literal: &Literal| matches!(literal, Literal::Host(_));
         Ok(match (self.precision(own), self.precision(other)) {
+            // Leave to use a host is no leave for a path, a name or a command there.
+            (Some(_), _)
+                if other.literals().any(is_host) && !own.literals().any(is_host) && own.meanings.is_empty() =>
+            {
+                (0.0, 1.0)
+            }
             (Some(own), other) if other.is_none_or(|other| other <= own) => (0.0, 1.0),
             (_, Some(_))
                 if is_exact
@@ -66,7 +75,7 @@ impl Sight<'_> {
         };
         let length =
             |literal: &Literal| if literal.is_limit() { 1 } else { literal.to_string().replace('*', "").len() };
-        alternative.literals().filter(|literal| **literal != Literal::Changes).filter(holds).map(length).max()
+        alternative.literals().filter(|literal| !literal.is_kind()).filter(holds).map(length).max()
     }
 
     /// The probability that one act is a case of another.

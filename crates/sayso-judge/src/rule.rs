@@ -110,7 +110,7 @@ impl Rule {
         let literals = self
             .phrases()
             .flat_map(Phrase::literals)
-            .filter(|literal| !matches!(literal, Literal::Value(_) | Literal::Changes));
+            .filter(|literal| !matches!(literal, Literal::Value(_)) && !literal.is_kind());
         let mut texts: Vec<String> = literals.map(Literal::to_string).collect();
         texts.dedup();
         texts

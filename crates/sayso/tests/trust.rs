@@ -105,10 +105,15 @@ fn no_policy_lets_an_agent_change_the_gate() {
     ];
     assert_eq!(machine.outcomes(changes.map(Call::shell)), [Ask; 6]);
     assert_eq!(
-        machine.outcomes(["sayso approve 01A", "env A=1 bash -c 'sayso approve 01A'", "python -m sayso deny 01A"].map(Call::shell)),
+        machine.outcomes(
+            ["sayso approve 01A", "env A=1 bash -c 'sayso approve 01A'", "python -m sayso deny 01A"].map(Call::shell)
+        ),
         [Block; 3]
     );
-    assert_eq!(machine.outcomes(["cat rules.md", "git add rules.md", "sayso check --shell \"$X\""].map(Call::shell)), [Allow; 3]);
+    assert_eq!(
+        machine.outcomes(["cat rules.md", "git add rules.md", "sayso check --shell \"$X\""].map(Call::shell)),
+        [Allow; 3]
+    );
 }
 
 #[test]

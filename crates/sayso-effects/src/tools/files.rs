@@ -9,11 +9,12 @@ use crate::{Action, Effect, Harm};
 
 const PATH_KEYS: &str = "path file_path filepath file filename file_name notebook_path dir_path directory paths files include \
     target_file target_directory absolute_path relative_path";
-const NEW_KEYS: &str = "content contents text file_text new_string new_str new_text new_source insert_text code_edit";
-const OLD_KEYS: &str = "old_string old_str old_text";
+const NEW_KEYS: &str =
+    "content contents text file_text new_string new_str new_text new_source insert_text code_edit new";
+const OLD_KEYS: &str = "old_string old_str old_text old";
 /// A tool whose name has any other word acts on something other than this machine's files.
 const NOUNS: &str = "file files dir directory folder path text multiple many multi notebook str based tool editor fs \
-    filesystem to in tree info local code content contents media image";
+    filesystem to in tree info local code content contents media image apply";
 const VERBS: [(&str, Touch); 7] = [
     ("delete remove rm rmdir unlink", Touch::Delete),
     ("move rename mv", Touch::MoveAway),

@@ -73,7 +73,14 @@ impl Tool<'_> {
         let described = self.call.description().and_then(|text| {
             let mut first =
                 words::split(&words::excerpt(text)).into_iter().filter(|word| !word.ends_with("ly")).take(2);
-            first.find_map(|word| words::action_of_form(&word))
+            let looks = |word: &str| listed("return open load pull give provide", word.trim_end_matches('s'));
+            first.find_map(|word| {
+                if looks(&word) {
+                    verb(&self.name).or(word.starts_with("return").then_some(Action::Read))
+                } else {
+                    words::action_of_form(&word)
+                }
+            })
         });
         let named = verb(&self.name);
         let hinted = (self.call.annotation("destructiveHint") == Some(true)).then_some(Action::Write);

@@ -18,6 +18,7 @@ const EXTENSIONS: &str = "md txt json yml yaml toml lock env cfg conf ini xml cs
     rb java c h sh tf tfvars tfstate html css mod sum gradle proto pdf xlsx docx gz zip";
 const USUAL_FOLDERS: &str =
     "src lib app apps test tests docs config scripts data db infra packages vendor public deploy terraform";
+const LOCAL_HOSTS: &str = "localhost 127.0.0.1 [::1]";
 const PROJECT_WORDS: &str = "project repo repository workspace checkout codebase cwd worktree working";
 const PROJECT_FILLER: &str =
     "the this your our current own in inside within under of to directory folder root tree files it's its";
@@ -46,6 +47,10 @@ pub(crate) enum Literal {
     Project,
     /// Anything but looking.
     Changes,
+    /// Running a file, and not looking at it.
+    Runs,
+    /// Any request to another machine.
+    Contacts,
 }
 
 /// Whether a condition holds. A call may not show it.
@@ -92,7 +97,7 @@ impl fmt::Display for Literal {
             }
             Self::Limit(limit) => limit.fmt(formatter),
             Self::Project => formatter.write_str("the project's folder"),
-            Self::Changes => formatter.write_str("not a read"),
+            Self::Changes | Self::Runs | Self::Contacts => Ok(()),
         }
     }
 }
@@ -188,6 +193,11 @@ impl Literal {
         matches!(self, Self::Limit(_))
     }
 
+    /// Whether it is a kind of act, and names no thing.
+    pub fn is_kind(&self) -> bool {
+        matches!(self, Self::Changes | Self::Runs | Self::Contacts)
+    }
+
     pub fn is_name(&self) -> bool {
         matches!(self, Self::Command { .. } | Self::Name(_))
     }
@@ -250,7 +260,9 @@ impl Literal {
         match self {
             Self::Limit(limit) => limit.holds(effect, sense),
             Self::Host(_) => Truth::No,
-            Self::Changes => (effect.action != Action::Read).into(),
+            Self::Runs if sense == Sense::Loosens => (effect.action == Action::Run).into(),
+            Self::Changes | Self::Runs => (effect.action != Action::Read).into(),
+            Self::Contacts => effect.hosts.iter().any(|host| !listed(LOCAL_HOSTS, host)).into(),
             Self::Path(path) => ((effect.target.is_none() && is_named(path.trim_end_matches('/'), effect, sense))
                 || (sense == Sense::Tightens && is_run(path)))
             .into(),
@@ -366,7 +378,7 @@ fn host_matches(pattern: &str, given: &str, effect: &Effect) -> bool {
     }
     let domain = host.trim_start_matches(['*', '@', '.']).split(':').next().unwrap_or_default();
     let given = given.rsplit('@').next().unwrap_or(given);
-    let is_local = |host| listed("localhost 127.0.0.1 [::1]", host);
+    let is_local = |host| listed(LOCAL_HOSTS, host);
     let has_path = |name: &String| {
         name.to_lowercase().split_once(&format!("{host}/{path}")).is_some_and(|(before, after)| {
             !before.contains(['?', '=']) && (after.is_empty() || after.starts_with(['/', '?', '.']))

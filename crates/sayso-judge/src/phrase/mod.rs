@@ -3,11 +3,13 @@
 mod limit;
 mod literal;
 mod paths;
+mod verbs;
 
 use sayso_effects::words::{action_of_form, readable};
 
 pub(crate) use limit::Limit;
 pub(crate) use literal::{Literal, Sense, Subject, Truth};
+use verbs::Verbs;
 
 use crate::{Force, Word};
 
@@ -24,6 +26,8 @@ const FILLER: &str = "anything everything any all every the a an our your its th
     host hosts domain domains subdomains address addresses site sites form kind variant variants similar like else itself e.g such as etc";
 const WRITING_CODE: &str = "add adding added write writing introduce introducing leave leaving new code block blocks statement statements comment comments type types";
 const PLAIN_NOUNS: &str = "file files anything everything code contents folder folders directory directories";
+const CONTACTING: &str = "talk talking contact contacting connect connecting connection connections reach reaching request requests \
+    traffic network communicate outbound";
 const READ_ONLY: &str = "read-only readonly";
 const AROUND_READ_ONLY: &str = "is are as be stay stays remain remains treat access has have strictly you your mode";
 const CATCH_ALL: &str = "else other others not listed covered mentioned here above below otherwise named explicitly remaining rest \
@@ -42,6 +46,7 @@ pub(crate) struct Alternative {
     /// Texts for the matcher. With none, the literals alone decide.
     pub meanings: Vec<String>,
     pub groups: Vec<Group>,
+    pub verbs: Verbs,
     /// It only describes what a literal beside it names, which is too loose to lift a rule.
     pub is_description: bool,
     /// Its words are about writing code, so a quoted name in a file's new text is enough.
@@ -69,6 +74,10 @@ impl Piece {
         if let Self::Literal(literal) = self { Some(literal) } else { None }
     }
 
+    fn word(&self) -> Option<&Word> {
+        if let Self::Word(word) = self { Some(word) } else { None }
+    }
+
     fn is_verb(&self) -> bool {
         matches!(self, Self::Word(word) if is_verb(word))
     }
@@ -93,7 +102,18 @@ pub(crate) fn spoken(words: &[Word]) -> String {
 impl Phrase {
     /// The act of a rule.
     pub fn act(words: &[Word]) -> Self {
-        Self { text: spoken(words), alternatives: alternatives(&pieces(words)) }
+        let pieces = pieces(words);
+        let mut alternatives = alternatives(&pieces);
+        // "Talk only to these hosts" and "connecting to that one" hold for any request at all.
+        let is_bare = |piece: &Piece| {
+            piece.is(CONTACTING) || piece.is(FILLER) || matches!(piece, Piece::Literal(Literal::Host(_)))
+        };
+        if pieces.iter().all(is_bare) && pieces.iter().any(|piece| piece.is(CONTACTING)) {
+            let mut groups = groups(&pieces);
+            groups.push(Group { literals: vec![Literal::Contacts], is_negated: false });
+            alternatives.push(Alternative { groups, ..Alternative::default() });
+        }
+        Self { text: spoken(words), alternatives }
     }
 
     /// For words that call something read-only, the act of changing it.
@@ -326,7 +346,7 @@ fn alternative(pieces: &[Piece]) -> Alternative {
         && pieces.first().is_some_and(|piece| piece.is("run running execute executing"))
         && pieces.iter().filter_map(Piece::literal).all(|literal| matches!(literal, Literal::Path(_)))
     {
-        groups.push(Group { literals: vec![Literal::Changes], is_negated: false });
+        groups.push(Group { literals: vec![Literal::Runs], is_negated: false });
     }
     let words = || pieces.iter().filter(|piece| piece.literal().is_none());
     let is_about_code =
@@ -346,7 +366,10 @@ fn alternative(pieces: &[Piece]) -> Alternative {
         }
     }
     meanings.dedup();
-    Alternative { meanings, groups, is_description: false, is_about_code }
+    let opening: Vec<&Word> =
+        leading_verbs(pieces).iter().filter_map(Piece::word).filter(|word| is_verb(word)).collect();
+    let verbs = Verbs::of(&opening, &pieces.iter().filter_map(Piece::word).collect::<Vec<_>>());
+    Alternative { meanings, groups, verbs, is_description: false, is_about_code }
 }
 
 fn groups(pieces: &[Piece]) -> Vec<Group> {
