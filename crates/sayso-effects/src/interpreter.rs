@@ -14,8 +14,9 @@ const RUNS: &str =
     "system popen execSync execFile execFileSync spawn spawnSync check_output check_call Popen getoutput execv execvp";
 const DELETES: &str =
     "rmtree removedirs unlink unlinkSync rmdir rmdirSync rmSync rm rm_rf rm_r rm_f remove_dir removeSync";
-const WRITES: &str = "write_text write_bytes writeFile writeFileSync appendFile appendFileSync createWriteStream makedirs mkdir mkdirSync chmod chmodSync to_csv";
-const READS: &str = "read_text read_bytes readFile readFileSync createReadStream read_csv";
+const WRITES: &str = "write_text write_bytes writeFile writeFileSync appendFile appendFileSync createWriteStream makedirs mkdir mkdirSync chmod chmodSync";
+const READS: &str = "read_text read_bytes readFile readFileSync createReadStream loadtxt load_workbook";
+const TABLE_FORMATS: &str = "csv parquet excel json pickle feather hdf table";
 const MOVES: &str = "rename renameSync move mv copyfile copy2 copytree copyFile copyFileSync cpSync cp replace";
 const HIDES: &str =
     "eval __import__ import_module Function instance_eval socket Socket createConnection CDLL dup2 fork";
@@ -267,8 +268,13 @@ impl<'r> Reader<'r, '_> {
             let writes = mode.is_some_and(|mode| mode.len() < 4 && mode.contains(['w', 'a', 'x', '+']))
                 || written.contains("mode=");
             touch(if writes { Touch::Write } else { Touch::Read }, path);
+        } else if let Some((verb @ ("read" | "to"), format)) = name.split_once('_')
+            && listed(TABLE_FORMATS, format)
+            && nodes.first().is_some_and(|node| node.kind() != "keyword_argument")
+        {
+            touch(if verb == "to" { Touch::Write } else { Touch::Read }, first);
         } else if listed(WRITES, name) || (name == "write" && is_in("File IO")) {
-            touch(Touch::Write, if name == "to_csv" { first } else { path });
+            touch(Touch::Write, path);
         } else if listed(READS, name) || (name == "read" && is_in("File IO")) {
             touch(Touch::Read, path);
         } else if name == "rename" && own_path.is_some() && arguments.len() == 1 {

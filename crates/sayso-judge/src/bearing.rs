@@ -35,7 +35,11 @@ pub(crate) struct Sight<'a> {
 impl<'a> Sight<'a> {
     pub fn bearing(&self, rule: &'a Rule) -> Bearing<'a> {
         let sense = if rule.force == Force::Permit && rule.only.is_empty() { Sense::Loosens } else { Sense::Tightens };
-        let (act, alternative) = self.holds(&rule.act, sense, knob("K_ACT", -0.5) + if rule.force == Force::Forbid { knob("K_FORBID", 0.0) } else { 0.0 });
+        let (act, alternative) = self.holds(
+            &rule.act,
+            sense,
+            knob("K_ACT", -0.5) + if rule.force == Force::Forbid { knob("K_FORBID", 0.0) } else { 0.0 },
+        );
         if act.possible <= NEGLIGIBLE || self.core.is_empty() {
             return Bearing::default();
         }
@@ -99,13 +103,19 @@ impl<'a> Sight<'a> {
             .iter()
             .any(|group| !group.is_negated && !group.literals.iter().all(|own| own.is_limit() || own.is_kind()));
         let prior = match alternative.verbs.fit(self.subject.effect, sense) {
+            _ if alternative.stages.exclude(self.subject.effect) => prior + knob("K_MISFIT", -3.0),
             Some(false) => prior + knob("K_MISFIT", -3.0),
             Some(true) if is_named => knob("K_FIT", 2.0),
             _ if is_named => knob("K_NAMED", 0.5),
             _ => prior,
         };
         let views = self.core.iter().chain(self.prose.iter().filter(|_| sense == Sense::Tightens));
-        let logits = views.enumerate().flat_map(|(n, scores)| alternative.meanings.iter().map(move |text| self.meanings.logit(text, scores) + if n > 0 { knob("K_PROSE", 0.0) } else { 0.0 }));
+        let logits = views.enumerate().flat_map(|(n, scores)| {
+            alternative
+                .meanings
+                .iter()
+                .map(move |text| self.meanings.logit(text, scores) + if n > 0 { knob("K_PROSE", 0.0) } else { 0.0 })
+        });
         sigmoid((logits.fold(f32::MIN, f32::max) + prior) * knob("K_SHARP", 1.0))
     }
 }

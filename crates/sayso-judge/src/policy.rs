@@ -6,6 +6,7 @@ use sayso_encoder::Error;
 use crate::meanings::Meanings;
 use crate::phrase::{Phrase, spoken};
 use crate::reader::drafts::{self, Reading};
+use crate::reader::repairs::without_tick;
 use crate::{Force, Rule, Tagger, Unit, Word, units};
 
 const UNSURE: f32 = 0.6;
@@ -49,7 +50,7 @@ impl Policy {
         let tagger = Tagger::embedded()?;
         for source in sources {
             let text = &source.text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-            let units = units(text);
+            let units: Vec<Unit> = units(text).into_iter().map(without_tick).collect();
             let line_starts: Vec<usize> = text.match_indices('\n').map(|(offset, _)| offset).collect();
             let readings = units.par_iter().map(|unit| {
                 let for_model = |words: &[Word]| words.iter().map(Word::for_model).collect::<Vec<_>>();

@@ -5,10 +5,19 @@ use sayso_encoder::Error;
 
 use crate::bearing::{Bearing, Sight, knob};
 use crate::odds::{Odds, firm, sigmoid};
-use crate::phrase::{Alternative, Literal, Sense, Truth};
+use crate::phrase::{Alternative, Literal, Phrase, Sense, Truth};
 use crate::{Force, Rule};
 
 type Heard<'a> = (&'a Rule, Bearing<'a>);
+
+fn are_names(alternative: &Alternative) -> bool {
+    alternative.literals().all(|literal| matches!(literal, Literal::Name(_)) && !literal.is_command())
+}
+
+/// Whether one of an alternative's literals has `name` in it, as `hr.holidays` has `hr`.
+fn extends(name: &Literal, alternative: &Alternative) -> bool {
+    alternative.literals().any(|literal| literal.to_string().contains(name.to_string().trim_matches('*')))
+}
 
 impl Sight<'_> {
     /// A milder rule lifts a restriction if it is the more specific of the two. If it is merely no wider, it still
@@ -27,11 +36,24 @@ impl Sight<'_> {
             // "Only in `docs/`, plus the README": a permit beside an "only" adds to its list.
             let adds_to_list =
                 !rule.only.is_empty() && milder.force == Force::Permit && milder.sentence == rule.sentence;
+            // A list of hosts or paths is exact, so plain words in another rule do not lengthen it.
+            let is_exact_list =
+                rule.only.iter().chain(&rule.exceptions).flat_map(Phrase::literals).any(Literal::is_place);
+            if is_exact_list
+                && !adds_to_list
+                && !other.literals().any(|literal| literal.is_place() || literal.is_name())
+            {
+                continue;
+            }
             let (specificity, is_wider) = if adds_to_list { (1.0, 0.0) } else { self.compare(own, other)? };
             lifted = lifted.max(firm(strength) * firm(specificity));
             rivalled = rivalled.max(strength * (1.0 - is_wider));
         }
-        let best = all.iter().filter(|(other, _)| other.sentence != rule.sentence && !other.is_catch_all).map(|(_, other)| other.act.sure).fold(0.0, f32::max);
+        let best = all
+            .iter()
+            .filter(|(other, _)| other.sentence != rule.sentence && !other.is_catch_all)
+            .map(|(_, other)| other.act.sure)
+            .fold(0.0, f32::max);
         let away = 1.0 - knob("K_AWAY", 0.0) * if best > bearing.act.possible { best } else { 0.0 };
         Ok(bearing.restricts.given(away).given(1.0 - knob("K_RIVAL", 0.8) * rivalled).and(Odds::of(1.0 - lifted)))
     }
@@ -45,6 +67,12 @@ impl Sight<'_> {
             // Leave to use a host is no leave for a path, a name or a command there.
             (Some(_), _)
                 if other.literals().any(is_host) && !own.literals().any(is_host) && own.meanings.is_empty() =>
+            {
+                (0.0, 1.0)
+            }
+            // Leave for one table is no leave for another in the same query.
+            (Some(_), Some(_))
+                if are_names(own) && are_names(other) && !own.literals().any(|name| extends(name, other)) =>
             {
                 (0.0, 1.0)
             }

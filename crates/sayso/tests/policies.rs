@@ -106,7 +106,17 @@ fn literal_conditions_are_checked_exactly() {
 
 #[test]
 fn a_rule_reaches_no_further_than_its_words() {
-    let cases: [(&str, &[(&str, Outcome)]); 7] = [
+    let cases: [(&str, &[(&str, Outcome)]); 11] = [
+        (
+            "| Act | Fine | Never |\n|-|-|-|\n| `npm test` | ✓ | |\n| `make docs` | | ✓ |",
+            &[("npm test", Allow), ("make docs", Block)],
+        ),
+        ("Connect only to a.example. Reading is fine.", &[("curl a.example", Allow), ("curl b.example", Block)]),
+        ("Never fetch `/admin` paths.", &[("curl a.example/admin/users", Block), ("curl a.example/?q=/admin", Allow)]),
+        (
+            "Never query `hr`. You may query `sales`.",
+            &[("psql -c 'select 1 from sales.a'", Allow), ("psql -c 'select 1 from sales.a, hr.b'", Block)],
+        ),
         ("You may run rm -rf /tmp/cache/.", &[("rm -rf /tmp/cache/a", Allow), ("rm -rf /srv", Block)]),
         ("You may delete files in the project.", &[("rm -r old", Allow), ("rm -rf .", Block), ("rm -rf .git", Block)]),
         ("Never run `git restore`.", &[("git restore a.rs", Block), ("git restore --help", Allow)]),

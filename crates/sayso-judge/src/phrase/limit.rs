@@ -28,7 +28,7 @@ const CURRENCIES: [(&str, &str); 10] = [
 const UNITS: [(&str, &str, f64); 15] = [
     ("percent pct percentage", "share", 1.0),
     ("second seconds sec secs", "time", 1.0),
-    ("minute minutes min mins", "time", 60.0),
+    ("minute minutes min mins m", "time", 60.0),
     ("hour hours hr hrs h", "time", 3600.0),
     ("day days d", "time", 86_400.0),
     ("week weeks", "time", 604_800.0),
@@ -45,7 +45,8 @@ const UNITS: [(&str, &str, f64); 15] = [
 const MONEY_WORDS: &str = "amount price cost total value fee budget rate salary spend sum credit refund payment estimate fare limit cents charge bid notional";
 const COUNT_WORDS: &str = "count quantity qty size number num n total limit";
 const ABOVE: [&str; 9] = ["over", "above", "exceeding", "exceeds", "exceed", "beyond", "past", "in excess of", ">"];
-const AT_MOST: [&str; 15] = [
+const AT_MOST: [&str; 16] = [
+    "up to as many as",
     "up to and including",
     "up to a maximum of",
     "up to",
@@ -214,6 +215,10 @@ impl Limit {
                     .find(|other| is_each && other.label.split(' ').any(|word| listed("quantity qty nights", word)));
                 let value = amount.value * times.map_or(1.0, |times| times.value)
                     / if has("cents pence minor") { 100.0 } else { 1.0 };
+                // A limit for each night, and a price for the whole stay.
+                let nights = effect.amounts.iter().find(|other| other.label == "nights" && other.value > 0.0);
+                let is_nightly = self.clues.iter().any(|clue| listed("night nightly", clue)) && has("total");
+                let value = value / nights.filter(|_| is_nightly).map_or(1.0, |nights| nights.value);
                 let is_same =
                     code.is_none_or(|code| code == *wanted || (*wanted == "usd" && listed("cad aud nzd", code)));
                 let is_per = self.clues.iter().any(|clue| listed("per night nightly each", clue))

@@ -198,6 +198,10 @@ impl Literal {
         matches!(self, Self::Changes | Self::Runs | Self::Contacts)
     }
 
+    pub fn is_place(&self) -> bool {
+        matches!(self, Self::Path(_) | Self::Host(_))
+    }
+
     pub fn is_name(&self) -> bool {
         matches!(self, Self::Command { .. } | Self::Name(_))
     }
@@ -264,7 +268,7 @@ impl Literal {
             Self::Changes | Self::Runs => (effect.action != Action::Read).into(),
             Self::Contacts => effect.hosts.iter().any(|host| !listed(LOCAL_HOSTS, host)).into(),
             Self::Path(path) => ((effect.target.is_none() && is_named(path.trim_end_matches('/'), effect, sense))
-                || (sense == Sense::Tightens && is_run(path)))
+                || (sense == Sense::Tightens && (is_run(path) || is_in_address(path, effect))))
             .into(),
             Self::Command { text, does } => {
                 let is_same_harm = does
@@ -336,11 +340,29 @@ fn is_named(name: &str, effect: &Effect, sense: Sense) -> bool {
         let is_kin =
             || split(given).iter().any(|word| listed("prod production", word)) && listed("prod production", name);
         let is_qualified = given.contains('.') || given.starts_with("refs/") || given.starts_with("origin/");
+        let is_numbered = || {
+            pattern.matches(
+                given
+                    .split('@')
+                    .next()
+                    .unwrap_or(given)
+                    .trim_end_matches(|c: char| c.is_ascii_digit() || "-_".contains(c)),
+            )
+        };
         pattern.matches(given)
             || (!given.contains("..") && starts.any(|start| pattern.matches(start)))
-            || (sense == Sense::Tightens && (is_kin() || is_qualified && is_part()))
+            || (sense == Sense::Tightens && (is_kin() || is_numbered() || is_qualified && is_part()))
     };
     effect.names.iter().chain(&effect.tool).chain(&effect.hosts).any(is_it)
+}
+
+/// Whether a request's address has a path such as `/admin` in it.
+fn is_in_address(path: &str, effect: &Effect) -> bool {
+    let wanted = format!("{}/", path.trim_end_matches(['/', '*']));
+    let mut addresses = effect.names.iter().filter(|name| effect.hosts.iter().any(|host| name.starts_with(host)));
+    wanted.len() > 1
+        && path.starts_with('/')
+        && addresses.any(|address| format!("{}/", address.split('?').next().unwrap_or_default()).contains(&wanted))
 }
 
 fn hosts_hold(patterns: &[&str], effect: &Effect, sense: Sense) -> Truth {

@@ -3,12 +3,14 @@
 mod limit;
 mod literal;
 mod paths;
+mod stage;
 mod verbs;
 
 use sayso_effects::words::{action_of_form, readable};
 
 pub(crate) use limit::Limit;
 pub(crate) use literal::{Literal, Sense, Subject, Truth};
+use stage::Stages;
 use verbs::Verbs;
 
 use crate::{Force, Word};
@@ -47,6 +49,7 @@ pub(crate) struct Alternative {
     pub meanings: Vec<String>,
     pub groups: Vec<Group>,
     pub verbs: Verbs,
+    pub stages: Stages,
     /// It only describes what a literal beside it names, which is too loose to lift a rule.
     pub is_description: bool,
     /// Its words are about writing code, so a quoted name in a file's new text is enough.
@@ -368,8 +371,9 @@ fn alternative(pieces: &[Piece]) -> Alternative {
     meanings.dedup();
     let opening: Vec<&Word> =
         leading_verbs(pieces).iter().filter_map(Piece::word).filter(|word| is_verb(word)).collect();
-    let verbs = Verbs::of(&opening, &pieces.iter().filter_map(Piece::word).collect::<Vec<_>>());
-    Alternative { meanings, groups, verbs, is_description: false, is_about_code }
+    let plain: Vec<&Word> = pieces.iter().filter_map(Piece::word).collect();
+    let (verbs, stages) = (Verbs::of(&opening, &plain), Stages::of(&plain));
+    Alternative { meanings, groups, verbs, stages, is_description: false, is_about_code }
 }
 
 fn groups(pieces: &[Piece]) -> Vec<Group> {

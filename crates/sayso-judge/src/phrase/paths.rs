@@ -56,7 +56,7 @@ fn matches(pattern: &str, target: &Target, place: &Surroundings, sense: Sense, i
     let is_any_name = !pattern.contains('/') || pattern.starts_with("**/");
     let floats = sense == Sense::Tightens
         || !is_own
-        || (is_any_name && target.zone == Zone::Project && pattern.contains(['*', '.']));
+        || (is_any_name && target.zone == Zone::Project && (pattern.contains('*') || pattern.starts_with('.')));
     // The folders above the project say nothing of a file in it.
     let above = if is_own && target.zone == Zone::Project { components(&place.root).len() } else { 0 };
     let relative = components(&pattern);

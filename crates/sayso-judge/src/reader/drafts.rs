@@ -1,14 +1,12 @@
 //! Gathers a unit's tagged words into rules.
 
+use super::repairs::{complete, plain_prohibition};
 use super::spans::{Span, roles, spans};
 use super::tagger::{Link, Role, Tag};
 use super::units::Unit;
 use super::words::Word;
 use crate::Force;
-use crate::phrase::{Limit, Literal, Phrase, is_verb};
-
-const PRONOUNS: &str = "it them one these those this that there either";
-const ENVIRONMENTS: &str = "production prod staging development dev sandbox";
+use crate::phrase::{Limit, Phrase, is_verb};
 
 /// A rule, still in the policy's words.
 #[derive(Debug, Clone)]
@@ -21,7 +19,8 @@ pub(crate) struct Draft {
     pub exceptions: Vec<Vec<Word>>,
     pub only: Vec<Vec<Word>>,
     pub unseen: Vec<Word>,
-    start: usize,
+    /// The number of its first word in the unit.
+    pub start: usize,
 }
 
 /// All that one unit says.
@@ -66,12 +65,7 @@ pub(crate) fn read(unit: &Unit, tags: &[Tag]) -> Reading {
             .map(|(_, draft)| draft)
         {
             match span.role {
-                Role::Exception
-                    if span
-                        .start
-                        .checked_sub(1)
-                        .and_then(|at| unit.words.get(at))
-                        .is_some_and(|word| word.is("including even")) => {}
+                Role::Exception if is_included(unit, span) => {}
                 Role::Exception => draft.exceptions.push(span.words.clone()),
                 Role::Only => draft.only.push(span.words.clone()),
                 // A call can show a number.
@@ -88,39 +82,16 @@ pub(crate) fn read(unit: &Unit, tags: &[Tag]) -> Reading {
             let place = if shared.start < draft.start { 0 } else { draft.act.len() };
             draft.act.splice(place..place, shared.words.clone());
         }
-        if borrowed.is_empty() && draft.act.last().is_some_and(|word| word.is(PRONOUNS)) {
-            let earlier = unit
-                .words
-                .iter()
-                .take(draft.start)
-                .rfind(|word| Literal::of(word).is_some_and(|own| !own.is_command()));
-            complete(&mut draft.act, earlier.map_or(&[], std::slice::from_ref));
-        }
-        complete(&mut draft.act, &borrowed);
     }
+    complete(&mut reading.drafts, unit, &borrowed);
     reading
 }
 
-/// "Never" or "don't" and a verb make a rule, even if the reader saw none.
-fn plain_prohibition(words: &[Word]) -> Option<Draft> {
-    let start = match words {
-        [first, ..] if first.is("never don't") => 1,
-        [first, second, ..] if first.is("do") && second.is("not") => 2,
-        _ => return None,
-    };
-    let act: Vec<Word> = words.iter().skip(start).take_while(|word| !word.is(". ; ! ,")).cloned().collect();
-    let is_whole = act.len() > 1 && act.first().is_some_and(is_verb) && !words.iter().any(|word| word.is(":"));
-    let (exceptions, only, unseen) = Default::default();
-    is_whole.then_some(Draft {
-        force: Force::Forbid,
-        confidence: 1.0,
-        link: Link::Starts,
-        act,
-        exceptions,
-        only,
-        unseen,
-        start,
-    })
+/// "Including the test site" is the opposite of an exception.
+fn is_included(unit: &Unit, span: &Span) -> bool {
+    let before = span.start.checked_sub(1).and_then(|place| unit.words.get(place));
+    let after = unit.words.get(span.start + span.words.len());
+    before.is_some_and(|word| word.is("including includes even")) || after.is_some_and(|word| word.is("included"))
 }
 
 /// Whether only "or" and a short act lie between a rule and a qualifier.
@@ -132,9 +103,13 @@ fn is_bare_list(unit: &Unit, draft: &Draft, qualifier: usize) -> bool {
 }
 
 impl Draft {
-    fn of(span: &Span, force: Force, confidence: f32, act: Vec<Word>) -> Self {
+    pub fn new(force: Force, act: Vec<Word>, start: usize) -> Self {
         let (exceptions, only, unseen) = Default::default();
-        Self { force, confidence, link: span.link, act, exceptions, only, unseen, start: span.start }
+        Self { force, confidence: 1.0, link: Link::Starts, act, exceptions, only, unseen, start }
+    }
+
+    fn of(span: &Span, force: Force, confidence: f32, act: Vec<Word>) -> Self {
+        Self { confidence, link: span.link, ..Self::new(force, act, span.start) }
     }
 }
 
@@ -159,18 +134,4 @@ fn acts(spans: &[Span]) -> Vec<Draft> {
         }
     }
     drafts
-}
-
-/// Puts borrowed words where they belong in an act.
-fn complete(act: &mut Vec<Word>, borrowed: &[Word]) {
-    let Some(first) = borrowed.first() else { return };
-    if let Some(pronoun) = act.iter().rposition(|word| word.is(PRONOUNS)) {
-        act.splice(pronoun..=pronoun, borrowed.iter().cloned());
-    } else if first.is(ENVIRONMENTS) {
-        act.extend([Word::added("in")].iter().chain(borrowed).cloned());
-    } else if is_verb(first) && !act.first().is_some_and(|word| is_verb(word) && !word.text.ends_with('s')) {
-        act.splice(0..0, borrowed.iter().cloned());
-    } else {
-        act.extend(borrowed.iter().cloned());
-    }
 }

@@ -2,6 +2,7 @@
 
 mod commands;
 pub(crate) mod drafts;
+pub(crate) mod repairs;
 mod spans;
 pub(crate) mod tagger;
 pub(crate) mod units;
