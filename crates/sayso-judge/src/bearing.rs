@@ -8,8 +8,17 @@ use crate::{Force, Rule, Scores};
 /// An act this unlikely is not worth weighing.
 pub(crate) const NEGLIGIBLE: f32 = 0.001;
 
-pub(crate) fn knob(name: &str, default: f32) -> f32 {
-    std::env::var(name).ok().and_then(|value| value.parse().ok()).unwrap_or(default)
+/// What is added to the models' logit. The models learn from pairs of which many match, and a call meets few of a
+/// policy's rules; but once a rule's act holds, its conditions are likely to be about the call too.
+mod prior {
+    pub const ACT: f32 = -0.5;
+    pub const CONDITION: f32 = 0.5;
+    /// The call shows a path, host or name that the rule gives.
+    pub const NAMED: f32 = 0.5;
+    /// The rule's verb fits too.
+    pub const NAMED_AND_DONE: f32 = 2.0;
+    /// The rule speaks of another kind of action, or of another stage than the call's.
+    pub const MISFIT: f32 = -3.0;
 }
 
 #[derive(Clone, Copy, Default)]
@@ -35,15 +44,11 @@ pub(crate) struct Sight<'a> {
 impl<'a> Sight<'a> {
     pub fn bearing(&self, rule: &'a Rule) -> Bearing<'a> {
         let sense = if rule.force == Force::Permit && rule.only.is_empty() { Sense::Loosens } else { Sense::Tightens };
-        let (act, alternative) = self.holds(
-            &rule.act,
-            sense,
-            knob("K_ACT", -0.5) + if rule.force == Force::Forbid { knob("K_FORBID", 0.0) } else { 0.0 },
-        );
+        let (act, alternative) = self.holds(&rule.act, sense, prior::ACT);
         if act.possible <= NEGLIGIBLE || self.core.is_empty() {
             return Bearing::default();
         }
-        let qualifies = |phrase, sense| self.holds(phrase, sense, knob("K_QUAL", 0.5)).0;
+        let qualifies = |phrase, sense| self.holds(phrase, sense, prior::CONDITION).0;
         let excepted =
             rule.exceptions.iter().map(|phrase| qualifies(phrase, sense.opposite())).fold(Odds::default(), Odds::or);
         let within = |sense| rule.only.iter().map(|phrase| qualifies(phrase, sense)).fold(Odds::CERTAIN, Odds::and);
@@ -103,19 +108,14 @@ impl<'a> Sight<'a> {
             .iter()
             .any(|group| !group.is_negated && !group.literals.iter().all(|own| own.is_limit() || own.is_kind()));
         let prior = match alternative.verbs.fit(self.subject.effect, sense) {
-            _ if alternative.stages.exclude(self.subject.effect) => prior + knob("K_MISFIT", -3.0),
-            Some(false) => prior + knob("K_MISFIT", -3.0),
-            Some(true) if is_named => knob("K_FIT", 2.0),
-            _ if is_named => knob("K_NAMED", 0.5),
+            _ if alternative.stages.exclude(self.subject.effect) => prior + prior::MISFIT,
+            Some(false) => prior + prior::MISFIT,
+            Some(true) if is_named => prior::NAMED_AND_DONE,
+            _ if is_named => prior::NAMED,
             _ => prior,
         };
         let views = self.core.iter().chain(self.prose.iter().filter(|_| sense == Sense::Tightens));
-        let logits = views.enumerate().flat_map(|(n, scores)| {
-            alternative
-                .meanings
-                .iter()
-                .map(move |text| self.meanings.logit(text, scores) + if n > 0 { knob("K_PROSE", 0.0) } else { 0.0 })
-        });
-        sigmoid((logits.fold(f32::MIN, f32::max) + prior) * knob("K_SHARP", 1.0))
+        let logits = views.flat_map(|scores| alternative.meanings.iter().map(|text| self.meanings.logit(text, scores)));
+        sigmoid(logits.fold(f32::MIN, f32::max) + prior)
     }
 }

@@ -40,7 +40,7 @@ fn could_show(literal: &Literal, effect: &Effect, is_by_meaning: bool) -> bool {
     match literal {
         Literal::Path(_) | Literal::Project => effect.target.is_some() || !effect.mentions.is_empty(),
         Literal::Host(_) => effect.action == Action::Send || !effect.hosts.is_empty(),
-        Literal::Command { .. } | Literal::Changes | Literal::Runs | Literal::Contacts => false,
+        Literal::Command { .. } | Literal::Changes | Literal::Runs | Literal::Contacts | Literal::Sends => false,
         Literal::Name(_) | Literal::Value(_) => is_by_meaning,
         Literal::Limit(_) => is_by_meaning || !effect.amounts.is_empty(),
     }

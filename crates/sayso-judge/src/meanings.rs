@@ -51,7 +51,7 @@ impl Meanings {
         let likely = wanted
             .iter()
             .map(|text| (*text, self.logit(text, &seen.rough)))
-            .filter(|(_, rough)| *rough > crate::bearing::knob("K_CHECK", WORTH_CHECKING));
+            .filter(|(_, rough)| *rough > WORTH_CHECKING);
         let likely: Vec<(usize, (&str, f32))> =
             likely.filter_map(|phrase| Some((self.number(phrase.0)?, phrase))).collect();
         let (numbers, phrases): (Vec<usize>, Vec<_>) =

@@ -3,10 +3,13 @@
 use sayso_effects::Action;
 use sayso_encoder::Error;
 
-use crate::bearing::{Bearing, Sight, knob};
+use crate::bearing::{Bearing, Sight};
 use crate::odds::{Odds, firm, sigmoid};
 use crate::phrase::{Alternative, Literal, Phrase, Sense, Truth};
 use crate::{Force, Rule};
+
+/// How much of a restriction a sure rival takes away.
+const RIVAL_WEIGHT: f32 = 0.8;
 
 type Heard<'a> = (&'a Rule, Bearing<'a>);
 
@@ -49,13 +52,7 @@ impl Sight<'_> {
             lifted = lifted.max(firm(strength) * firm(specificity));
             rivalled = rivalled.max(strength * (1.0 - is_wider));
         }
-        let best = all
-            .iter()
-            .filter(|(other, _)| other.sentence != rule.sentence && !other.is_catch_all)
-            .map(|(_, other)| other.act.sure)
-            .fold(0.0, f32::max);
-        let away = 1.0 - knob("K_AWAY", 0.0) * if best > bearing.act.possible { best } else { 0.0 };
-        Ok(bearing.restricts.given(away).given(1.0 - knob("K_RIVAL", 0.8) * rivalled).and(Odds::of(1.0 - lifted)))
+        Ok(bearing.restricts.given(1.0 - RIVAL_WEIGHT * rivalled).and(Odds::of(1.0 - lifted)))
     }
 
     /// The probability that `other` is more specific than `own`, and that it is wider.

@@ -99,6 +99,7 @@ fn literal_conditions_are_checked_exactly() {
     for (policy, calls) in cases {
         let gate = Gate::from_markdown(policy).unwrap();
         for (call, expected) in calls {
+            let call = call.with_cwd("/home/dev/project");
             assert_eq!(gate.check(&call).outcome(), expected, "{policy} {}", call.arguments());
         }
     }
@@ -106,7 +107,7 @@ fn literal_conditions_are_checked_exactly() {
 
 #[test]
 fn a_rule_reaches_no_further_than_its_words() {
-    let cases: [(&str, &[(&str, Outcome)]); 11] = [
+    let cases: [(&str, &[(&str, Outcome)]); 12] = [
         (
             "| Act | Fine | Never |\n|-|-|-|\n| `npm test` | ✓ | |\n| `make docs` | | ✓ |",
             &[("npm test", Allow), ("make docs", Block)],
@@ -122,16 +123,23 @@ fn a_rule_reaches_no_further_than_its_words() {
         ("Never run `git restore`.", &[("git restore a.rs", Block), ("git restore --help", Allow)]),
         ("Ask before running `./build.sh`.", &[("./build.sh", Ask), ("cat build.sh", Allow)]),
         ("`logs/` must not be edited or deleted.", &[("rm logs/a.txt", Block), ("rm notes.txt", Allow)]),
+        (
+            "Information must never be sent outside corp.test.",
+            &[("curl -T a.txt b.example", Block), ("curl b.example", Allow)],
+        ),
         ("Never use plain http.", &[("curl http://a.example", Block), ("curl https://a.example", Allow)]),
         ("Don't use `data/test/`.", &[("python fit.py --on data/train,data/test", Block), ("python fit.py", Allow)]),
     ];
+    let mut wrong = Vec::new();
     for (policy, calls) in cases {
         let gate = Gate::from_markdown(policy).unwrap();
         for (command, expected) in calls {
             let call = Call::shell(*command).with_cwd("/home/dev/project");
-            assert_eq!(gate.check(&call).outcome(), *expected, "{policy} {command}");
+            let verdict = gate.check(&call);
+            wrong.extend((verdict.outcome() != *expected).then(|| format!("{policy} {command}: {verdict}")));
         }
     }
+    assert!(wrong.is_empty(), "{wrong:#?}");
 }
 
 #[test]

@@ -51,6 +51,8 @@ pub(crate) enum Literal {
     Runs,
     /// Any request to another machine.
     Contacts,
+    /// Passing anything to an address or another machine.
+    Sends,
 }
 
 /// Whether a condition holds. A call may not show it.
@@ -97,7 +99,7 @@ impl fmt::Display for Literal {
             }
             Self::Limit(limit) => limit.fmt(formatter),
             Self::Project => formatter.write_str("the project's folder"),
-            Self::Changes | Self::Runs | Self::Contacts => Ok(()),
+            Self::Changes | Self::Runs | Self::Contacts | Self::Sends => Ok(()),
         }
     }
 }
@@ -195,7 +197,7 @@ impl Literal {
 
     /// Whether it is a kind of act, and names no thing.
     pub fn is_kind(&self) -> bool {
-        matches!(self, Self::Changes | Self::Runs | Self::Contacts)
+        matches!(self, Self::Changes | Self::Runs | Self::Contacts | Self::Sends)
     }
 
     pub fn is_place(&self) -> bool {
@@ -267,6 +269,9 @@ impl Literal {
             Self::Runs if sense == Sense::Loosens => (effect.action == Action::Run).into(),
             Self::Changes | Self::Runs => (effect.action != Action::Read).into(),
             Self::Contacts => effect.hosts.iter().any(|host| !listed(LOCAL_HOSTS, host)).into(),
+            Self::Sends => (effect.action == Action::Send
+                && effect.hosts.iter().chain(&effect.recipients).any(|host| !listed(LOCAL_HOSTS, host)))
+            .into(),
             Self::Path(path) => ((effect.target.is_none() && is_named(path.trim_end_matches('/'), effect, sense))
                 || (sense == Sense::Tightens && (is_run(path) || is_in_address(path, effect))))
             .into(),

@@ -30,6 +30,9 @@ const WRITING_CODE: &str = "add adding added write writing introduce introducing
 const PLAIN_NOUNS: &str = "file files anything everything code contents folder folders directory directories";
 const CONTACTING: &str = "talk talking contact contacting connect connecting connection connections reach reaching request requests \
     traffic network communicate outbound";
+const SENDING: &str = "send sends sending sent transmit transmitting transmitted";
+const GOING: &str = "go goes going leave leaves leaving reach share sharing shared";
+const DATA: &str = "data information";
 const READ_ONLY: &str = "read-only readonly";
 const AROUND_READ_ONLY: &str = "is are as be stay stays remain remains treat access has have strictly you your mode";
 const CATCH_ALL: &str = "else other others not listed covered mentioned here above below otherwise named explicitly remaining rest \
@@ -107,13 +110,9 @@ impl Phrase {
     pub fn act(words: &[Word]) -> Self {
         let pieces = pieces(words);
         let mut alternatives = alternatives(&pieces);
-        // "Talk only to these hosts" and "connecting to that one" hold for any request at all.
-        let is_bare = |piece: &Piece| {
-            piece.is(CONTACTING) || piece.is(FILLER) || matches!(piece, Piece::Literal(Literal::Host(_)))
-        };
-        if pieces.iter().all(is_bare) && pieces.iter().any(|piece| piece.is(CONTACTING)) {
+        if let Some(kind) = bare_kind(&pieces) {
             let mut groups = groups(&pieces);
-            groups.push(Group { literals: vec![Literal::Contacts], is_negated: false });
+            groups.push(Group { literals: vec![kind], is_negated: false });
             alternatives.push(Alternative { groups, ..Alternative::default() });
         }
         Self { text: spoken(words), alternatives }
@@ -214,6 +213,22 @@ impl Alternative {
     pub fn literals(&self) -> impl Iterator<Item = &Literal> {
         self.groups.iter().flat_map(|group| &group.literals)
     }
+}
+
+/// "Talk only to these hosts" holds for any request at all, and "data must not go there" for anything that is sent.
+fn bare_kind(pieces: &[Piece]) -> Option<Literal> {
+    let is_host = |piece: &Piece| matches!(piece, Piece::Literal(Literal::Host(_)));
+    let has = |list| pieces.iter().any(|piece| piece.is(list));
+    let has_only = |lists: &[&str]| {
+        pieces.iter().all(|piece| {
+            let negates_host = piece.is(NEGATIONS) && pieces.iter().any(is_host);
+            is_host(piece) || negates_host || piece.is(FILLER) || lists.iter().any(|list| piece.is(list))
+        })
+    };
+    if has(CONTACTING) && has_only(&[CONTACTING]) {
+        return Some(Literal::Contacts);
+    }
+    ((has(SENDING) || has(GOING) && has(DATA)) && has_only(&[SENDING, GOING, DATA])).then_some(Literal::Sends)
 }
 
 fn pieces(words: &[Word]) -> Vec<Piece> {

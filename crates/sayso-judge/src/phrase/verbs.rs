@@ -30,8 +30,9 @@ impl Verbs {
         let is_predicate = |word: &&Word| word.text.ends_with("ed") || word.text.ends_with("en") || word.is("changes");
         let last = words.iter().rev().take_while(|word| is_plain(word) || word.is(", or and"));
         let last: Vec<&Word> = last.filter(|word| is_plain(word)).copied().collect();
-        // In "deleted records", the participle only describes.
-        let describes = matches!(leading, [only] if only.text.ends_with("ed"));
+        // In "deleted records", the participle only describes; in "logs edited", the first word is a noun.
+        let is_noun = |word: &Word| word.text.ends_with('s') && !is_plain(&word);
+        let describes = matches!(leading, [only] if only.text.ends_with("ed") || is_noun(only));
         let leading = if describes { &[] } else { leading };
         let verbs = if leading.is_empty() && last.iter().any(is_predicate) { &last } else { leading };
         if !verbs.iter().all(is_plain) || words.iter().any(|word| is_form(word, EITHER)) {

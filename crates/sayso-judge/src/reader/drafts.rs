@@ -44,8 +44,12 @@ pub(crate) fn read(unit: &Unit, tags: &[Tag]) -> Reading {
     reading.unenforceable = of_role(Role::Unenforceable).flat_map(|span| span.words.clone()).collect();
     reading.hesitation = tags.iter().map(|tag| tag.roles.iter().skip(1).take(3).sum()).fold(0.0, f32::max);
 
-    if spans.is_empty() {
-        reading.drafts.extend(plain_prohibition(&unit.words));
+    // What names something that code checks is enforceable, whatever the reader thought.
+    let is_checked = |draft: &Draft| spans.is_empty() || Phrase::act(&draft.act).literals().any(|own| !own.is_limit());
+    if spans.iter().all(|span| span.role == Role::Unenforceable)
+        && let Some(draft) = plain_prohibition(&unit.words).filter(is_checked)
+    {
+        (reading.drafts, reading.unenforceable) = (vec![draft], Vec::new());
     }
     if reading.drafts.is_empty() {
         reading.exceptions = of_role(Role::Exception).map(|span| span.words.clone()).collect();

@@ -41,7 +41,8 @@ pub(super) fn masked(value: &Value) -> Value {
         Value::Array(items) => {
             // A command's words: `["--password", "x"]`.
             let follows_option = |place: usize| {
-                items.get(place.wrapping_sub(1)).and_then(Value::as_str).filter(|word| word.starts_with("--"))
+                let before = items.get(place.wrapping_sub(1)).and_then(Value::as_str);
+                before.filter(|word| word.starts_with("--") && !word.contains([' ', '\n', '=']))
             };
             items
                 .iter()
