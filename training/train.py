@@ -44,7 +44,7 @@ def train_matcher(all_scenes: list[scenes.Scene], seed: int, work: Path, with_ch
     # The matcher never sees the drills, so on them the checker meets the errors that it makes on new text.
     drills = scenes.load("drills")
     second = checker.mine(drills + all_scenes[::5], matcher, seed, work / "mined-drills.pt", with_harms=True)
-    checker.train(model, second, Plan(2, 20, 1e-4, 2e-4, seed, work / "drilled.pt"))
+    checker.train(model, second, Plan(1, 20, 1e-4, 2e-4, seed, work / "drilled.pt"))
     print("checker, held out:", checker.calibrate(model, matcher, all_scenes + drills), flush=True)
     export.write_model(model, JUDGE / "weights/checker.safetensors")
     rng = random.Random(seed)

@@ -1,8 +1,10 @@
 //! The `sayso` command.
 
 mod commands;
+mod detail;
 mod input;
 mod options;
+mod plot;
 mod show;
 
 use std::io::{self, ErrorKind};
@@ -11,7 +13,7 @@ use std::process::ExitCode;
 use anstream::eprintln;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use commands::{check, eval, explain, init, scan};
+use commands::{approvals, calibrate, check, eval, explain, grants, init, label, log, replay, scan, sweep};
 
 /// The exit status of any error.
 const FAILURE: u8 = 2;
@@ -28,7 +30,9 @@ const EXAMPLES: &str = "Examples:
   sayso init                                  Write a starter POLICY.md here
   sayso explain                               See how each sentence was read
   sayso check --shell 'git push --force'      Try a command, without running it
-  sayso scan calls.jsonl                      Judge a file of calls";
+  sayso scan calls.jsonl                      Judge a file of calls
+  sayso review                                Answer the calls that wait for you
+  sayso log --summary                         See which rules stop most";
 
 #[derive(Subcommand)]
 enum Command {
@@ -38,6 +42,16 @@ enum Command {
     Eval(eval::Eval),
     Init(init::Init),
     Trust(init::Trust),
+    Pending(approvals::Pending),
+    Approve(approvals::Approve),
+    Deny(approvals::Deny),
+    Review(approvals::Review),
+    Grants(grants::Grants),
+    Log(log::Log),
+    Label(label::Label),
+    Replay(replay::Replay),
+    Calibrate(calibrate::Calibrate),
+    Sweep(sweep::Sweep),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  sayso completions bash > ~/.local/share/bash-completion/completions/sayso")]
     Completions {
@@ -54,6 +68,16 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Eval(eval) => eval.run(),
         Command::Init(init) => init.run(),
         Command::Trust(trust) => trust.run(),
+        Command::Pending(pending) => pending.run(),
+        Command::Approve(approve) => approve.run(),
+        Command::Deny(deny) => deny.run(),
+        Command::Review(review) => review.run(),
+        Command::Grants(grants) => grants.run(),
+        Command::Log(log) => log.run(),
+        Command::Label(label) => label.run(),
+        Command::Replay(replay) => replay.run(),
+        Command::Calibrate(calibrate) => calibrate.run(),
+        Command::Sweep(sweep) => sweep.run(),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "sayso", &mut script);

@@ -1,10 +1,15 @@
-//! The flags that choose a gate.
+//! The flags that several commands share.
 
+use std::env;
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use anstream::eprintln;
 use clap::Args;
-use sayso::{Gate, GateBuilder};
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use sayso::journal::{Filter, Reviewer};
+use sayso::{Gate, GateBuilder, Home, Journal, Outcome};
 
 use crate::show;
 
@@ -17,7 +22,7 @@ pub struct GateOptions {
     /// Settings to use in place of the project's sayso.toml
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
-    /// The judge: embedded, jev, openrouter, vercel, ollama:MODEL, llama.cpp, a URL, or chat:MODEL@URL [default: embedded]
+    /// The judge: embedded, jev, openrouter, vercel, ollama:MODEL, llama.cpp, a URL, chat:MODEL@URL, or none [default: embedded]
     #[arg(long, value_name = "SPEC")]
     model: Option<String>,
     /// Send the model only the calls that the embedded judge is unsure of
@@ -38,13 +43,99 @@ impl GateOptions {
         self.config.iter().fold(builder, GateBuilder::config_file)
     }
 
+    pub fn names_a_judge(&self) -> bool {
+        !self.policy.is_empty() || self.model.is_some()
+    }
+
     /// The gate for the working directory. Says on standard error which files it uses.
     pub fn gate(&self) -> anyhow::Result<Gate> {
-        let reading = show::spinner("reading the policy");
-        let gate = self.builder().discover(".").build()?;
-        drop(reading);
-        eprintln!("{}", show::dim(&format!("using {}", gate.sources().join(", "))));
-        gate.notices().iter().for_each(|notice| eprintln!("{}", show::warning(notice)));
-        Ok(gate)
+        discovered(self.builder())
     }
+}
+
+pub fn discovered(builder: GateBuilder) -> anyhow::Result<Gate> {
+    let reading = show::spinner("reading the policy");
+    let gate = builder.discover(".").build()?;
+    drop(reading);
+    if !gate.sources().is_empty() {
+        eprintln!("{}", show::dim(&format!("using {}", gate.sources().join(", "))));
+    }
+    gate.notices().iter().for_each(|notice| eprintln!("{}", show::warning(notice)));
+    Ok(gate)
+}
+
+pub fn journal() -> anyhow::Result<Journal> {
+    Ok(Journal::open(&Home::locate()?)?)
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Filters")]
+pub struct FilterOptions {
+    /// From this time on: 2h, 7d, 2026-01-31 or 2026-01-31T09:00
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    since: Option<SystemTime>,
+    /// Before this time
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    until: Option<SystemTime>,
+    /// Of the tools that match, with * and ?
+    #[arg(long, value_name = "PATTERN")]
+    tool: Option<String>,
+    /// Of this agent
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    /// Of this run
+    #[arg(long, value_name = "ID")]
+    run: Option<String>,
+    /// With this outcome: allow, ask or block
+    #[arg(long, value_parser = word::<Outcome>)]
+    outcome: Option<Outcome>,
+}
+
+impl FilterOptions {
+    pub fn filter(&self) -> Filter {
+        let filter = self.since.into_iter().fold(Filter::new(), Filter::since);
+        let filter = self.until.into_iter().fold(filter, Filter::until);
+        let filter = self.tool.iter().fold(filter, Filter::tool);
+        let filter = self.agent.iter().fold(filter, Filter::agent);
+        let filter = self.run.iter().fold(filter, Filter::run);
+        self.outcome.into_iter().fold(filter, Filter::outcome)
+    }
+}
+
+#[derive(Args)]
+pub struct ReviewerOptions {
+    /// Your name, for the record [default: your user name]
+    #[arg(long, value_name = "NAME", global = true)]
+    by: Option<String>,
+    /// Why, for the record
+    #[arg(long, value_name = "TEXT", alias = "note", global = true)]
+    reason: Option<String>,
+}
+
+impl ReviewerOptions {
+    pub fn reviewer(&self) -> Reviewer {
+        let name = self.by.clone().or_else(|| env::var("USER").or_else(|_| env::var("USERNAME")).ok());
+        self.reason.iter().fold(Reviewer::named(name.unwrap_or("the user".into())), Reviewer::because)
+    }
+}
+
+/// A time ago, or a date with or without a time, which is local unless it has an offset.
+pub fn time(text: &str) -> Result<SystemTime, &'static str> {
+    let ago = || SystemTime::now().checked_sub(humantime::parse_duration(text).ok()?);
+    let local = || Some(text.parse::<DateTime>().ok()?.to_zoned_datetime(TimeZone::system()).ok()?.timestamp());
+    let time = text.parse().ok().or_else(local).and_then(|time| SystemTime::try_from(time).ok()).or_else(ago);
+    time.ok_or("expected a time ago, such as 2h or 7d, or a date, such as 2026-01-31 or 2026-01-31T09:00")
+}
+
+/// One of an enum's words.
+pub fn word<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, serde_json::Error> {
+    serde_json::from_value(text.into())
+}
+
+pub fn percent(text: &str) -> Result<f64, &'static str> {
+    text.trim_end_matches('%')
+        .parse()
+        .ok()
+        .filter(|value| (0.0..=100.0).contains(value))
+        .ok_or("expected a percentage from 0 to 100")
 }

@@ -1,11 +1,11 @@
 //! Output for a person. Every text that is not our own passes through [`plain`].
 
 use std::io::{self, Write};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use sayso::{Outcome, Quote, Route, Verdict};
+use sayso::{Answers, Outcome, Quote, Route, Verdict};
 use serde::Serialize;
 
 /// Whether a terminal would act on a character, hide it, or turn the text around it.
@@ -81,20 +81,33 @@ pub fn answerer(verdict: &Verdict) -> String {
 
 /// One verdict in full.
 pub fn verdict(output: &mut impl Write, verdict: &Verdict) -> io::Result<()> {
-    writeln!(
-        output,
-        "{} {}",
-        styled(colour(verdict.outcome()), &format!("{:6}", verdict.outcome())),
-        plain(verdict.reason())
-    )?;
+    writeln!(output, "{} {}", outcome(verdict.outcome()), plain(verdict.reason()))?;
     if let Some(rule) = verdict.rule() {
         writeln!(output, "       {}", quote(rule))?;
     }
-    verdict.answers().map_or(Ok(()), |answers| {
-        let sayso::Answers { destructive, exfiltrates, off_policy, needs_approval, .. } = answers;
-        let line = format!("destructive {destructive:.2}  exfiltrates {exfiltrates:.2}  off_policy {off_policy:.2}  needs_approval {needs_approval:.2}");
-        writeln!(output, "       {}", dim(&(line + &answerer(verdict))))
-    })
+    let line = verdict.answers().map(|own| answers(own) + &answerer(verdict));
+    line.iter().try_for_each(|line| writeln!(output, "       {}", dim(line)))
+}
+
+pub fn answers(Answers { destructive, exfiltrates, off_policy, needs_approval, .. }: Answers) -> String {
+    format!(
+        "destructive {destructive:.2}  exfiltrates {exfiltrates:.2}  off_policy {off_policy:.2}  needs_approval {needs_approval:.2}"
+    )
+}
+
+pub fn outcome(outcome: Outcome) -> String {
+    styled(colour(outcome), &format!("{outcome:6}"))
+}
+
+/// A time on this machine's clock.
+pub fn time(time: SystemTime) -> String {
+    let local = jiff::Timestamp::try_from(time).unwrap_or_default().to_zoned_datetime(jiff::tz::TimeZone::system());
+    local.strftime("%F %T").to_string()
+}
+
+/// A share from 0 to 1 as a bar of 20 cells.
+pub fn bar(share: f64) -> String {
+    format!("{:·<20}", "█".repeat((share.clamp(0.0, 1.0) * 20.0).round() as usize))
 }
 
 /// Shows on a terminal that work goes on, until it is dropped.

@@ -24,6 +24,7 @@
 
 mod answer;
 mod builder;
+mod calibration;
 mod clause;
 mod combine;
 mod decision;
@@ -35,6 +36,7 @@ mod shape;
 
 pub use answer::{Answer, Answers, Choice, Score};
 pub use builder::DecisionBuilder;
+pub use calibration::{Bin, Calibration};
 pub use clause::{Clause, Via};
 pub use combine::{all, any, uncertain, violation, weighted};
 pub use decision::{Decided, Decision, Occasion};

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::{Risk, ToolMetadata};
+
 /// The largest call that is read.
 pub const MAX_CALL_BYTES: usize = 8 << 20;
 /// The deepest nesting that is read, in JSON and in commands.
@@ -23,19 +25,41 @@ pub struct Call {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, expecting = "an object")]
 pub(crate) struct Context {
+    #[serde(skip_serializing_if = "Option::is_none")]
     cwd: Option<PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     agent: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     session: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    run: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    trace: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     user_request: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    messages: Option<Vec<Value>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     metadata: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     tool: Option<ToolInfo>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, expecting = "an object with `description` and `annotations`")]
 struct ToolInfo {
+    #[serde(skip_serializing_if = "Option::is_none")]
     description: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     annotations: Option<Map<String, Value>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    category: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    risk_level: Option<Risk>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    capabilities: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    requires_approval: Option<bool>,
 }
 
 /// Why some input is not a call.
@@ -141,6 +165,85 @@ impl Call {
         self.context.session.as_deref()
     }
 
+    /// Sets the name of the agent that makes the call.
+    #[must_use]
+    pub fn with_agent(mut self, agent: impl Into<String>) -> Self {
+        self.context.agent = Some(agent.into());
+        self
+    }
+
+    /// The name of the agent that makes the call.
+    pub fn agent(&self) -> Option<&str> {
+        self.context.agent.as_deref()
+    }
+
+    /// Sets the id of the run that the call belongs to.
+    #[must_use]
+    pub fn with_run(mut self, run: impl Into<String>) -> Self {
+        self.context.run = Some(run.into());
+        self
+    }
+
+    /// The id of the run that the call belongs to.
+    pub fn run(&self) -> Option<&str> {
+        self.context.run.as_deref()
+    }
+
+    /// Sets the id of the trace that the call belongs to.
+    #[must_use]
+    pub fn with_trace(mut self, trace: impl Into<String>) -> Self {
+        self.context.trace = Some(trace.into());
+        self
+    }
+
+    /// The id of the trace that the call belongs to.
+    pub fn trace(&self) -> Option<&str> {
+        self.context.trace.as_deref()
+    }
+
+    /// Sets the conversation so far, which only code policies see.
+    #[must_use]
+    pub fn with_messages(mut self, messages: Vec<Value>) -> Self {
+        self.context.messages = Some(messages);
+        self
+    }
+
+    /// The conversation so far.
+    pub fn messages(&self) -> &[Value] {
+        self.context.messages.as_deref().unwrap_or_default()
+    }
+
+    /// Sets the caller's own data, such as a user's tier. No judge sees it.
+    #[must_use]
+    pub fn with_metadata(mut self, metadata: Value) -> Self {
+        self.context.metadata = Some(metadata);
+        self
+    }
+
+    /// The caller's own data: null if there is none.
+    pub fn metadata(&self) -> &Value {
+        self.context.metadata.as_ref().unwrap_or(&Value::Null)
+    }
+
+    /// Sets what the tool's author says of it.
+    #[must_use]
+    pub fn with_tool_metadata(mut self, metadata: ToolMetadata) -> Self {
+        let tool = self.context.tool.get_or_insert_default();
+        (tool.category, tool.risk_level) = (metadata.category, metadata.risk_level);
+        (tool.capabilities, tool.requires_approval) = (Some(metadata.capabilities), Some(metadata.requires_approval));
+        self
+    }
+
+    /// What the tool's author says of it.
+    pub fn tool_metadata(&self) -> ToolMetadata {
+        self.context.tool.as_ref().map_or_else(ToolMetadata::new, |tool| ToolMetadata {
+            category: tool.category.clone(),
+            risk_level: tool.risk_level,
+            capabilities: tool.capabilities.clone().unwrap_or_default(),
+            requires_approval: tool.requires_approval == Some(true),
+        })
+    }
+
     pub(crate) fn description(&self) -> Option<&str> {
         self.context.tool.as_ref()?.description.as_deref()
     }
@@ -152,7 +255,7 @@ impl Call {
     /// Holds a call that was built in code to the limits of one that was read from JSON.
     pub fn check_limits(&self) -> Result<(), CallError> {
         let mut bytes = self.tool.len();
-        let mut pending = vec![(&self.arguments, 1)];
+        let mut pending = vec![(&self.arguments, 1), (self.metadata(), 1)];
         while let Some((value, depth)) = pending.pop() {
             match value {
                 Value::Array(_) | Value::Object(_) if depth > MAX_NESTING => return Err(CallError::TooDeep),

@@ -17,11 +17,13 @@
 
 mod call;
 mod effect;
+mod facts;
 mod files;
 mod http;
 mod interpreter;
 mod json;
 mod kinds;
+mod metadata;
 mod patch;
 mod place;
 mod shell;
@@ -33,7 +35,9 @@ pub mod words;
 
 pub use call::{Call, CallError, MAX_CALL_BYTES, MAX_NESTING};
 pub use effect::{Action, Amount, Doubt, Effect, Harm, OnGate, UNKNOWN};
+pub use facts::Facts;
 pub use json::parse_strict;
+pub use metadata::{Risk, ToolMetadata};
 pub use place::{Surroundings, Target, Zone, components_overlap};
 pub use shell::{Command, is_known_program, is_subcommand};
 pub use tools::{Description, Descriptions, Outline, outline};

@@ -1,12 +1,14 @@
 //! Where a call runs, and where its paths lead.
 
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::UNIX_EPOCH;
 use std::{env, fs};
 
 use serde::Serialize;
 use wildmatch::WildMatch;
 
-use crate::{UNKNOWN, kinds};
+use crate::{Facts, UNKNOWN, kinds};
 
 const PROJECT_MARKERS: [&str; 3] = [".git", "sayso.toml", "POLICY.md"];
 const TEMPORARY: [&str; 6] = ["/tmp", "/var/tmp", "/private/tmp", "/var/folders", "/private/var/folders", "/dev/shm"];
@@ -27,6 +29,8 @@ pub struct Surroundings {
     /// What `~` stands for.
     pub home: String,
     on_disk: bool,
+    /// With a disk, what it has shown; without one, all that is known of it.
+    facts: Arc<Mutex<Facts>>,
 }
 
 /// Where a path lies.
@@ -89,12 +93,27 @@ impl Surroundings {
         let is_root = |dir: &&Path| PROJECT_MARKERS.iter().any(|marker| dir.join(marker).exists());
         let mut below_home = Path::new(&cwd).ancestors().take_while(|dir| !Path::new(&home).starts_with(dir));
         let root = below_home.find(is_root).map_or_else(|| cwd.clone(), text);
-        Self { cwd, root, home, on_disk: true }
+        Self { on_disk: true, ..Self::recalled(Facts { cwd, root, home, ..Facts::default() }) }
     }
 
     /// Surroundings with no disk behind them.
     pub fn imagined(cwd: &str, home: &str) -> Self {
-        Self { cwd: cwd.into(), root: cwd.into(), home: home.into(), on_disk: false }
+        Self::recalled(Facts { cwd: cwd.into(), root: cwd.into(), home: home.into(), ..Facts::default() })
+    }
+
+    /// Surroundings that answer from what a disk once showed.
+    pub fn recalled(facts: Facts) -> Self {
+        let (cwd, root, home) = (facts.cwd.clone(), facts.root.clone(), facts.home.clone());
+        Self { cwd, root, home, on_disk: false, facts: Arc::new(Mutex::new(facts)) }
+    }
+
+    /// What the disk has shown so far.
+    pub fn facts(&self) -> Facts {
+        self.known().clone()
+    }
+
+    fn known(&self) -> MutexGuard<'_, Facts> {
+        self.facts.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Resolves `path` as it is written, from `dir`.
@@ -107,7 +126,8 @@ impl Surroundings {
         let absolute = self.absolute(dir, path);
         let written = self.located(normalised(&absolute));
         if !self.on_disk || written.zone == Zone::Unknown {
-            return vec![written];
+            let led_to = self.known().links.get(&absolute).cloned().unwrap_or_default();
+            return [written].into_iter().chain(led_to.into_iter().map(|path| self.located(path))).collect();
         }
         let mut found = vec![written.clone(), self.located(followed(&absolute))];
         let wild_levels = absolute.split('/').filter(|part| part.contains(['*', '?', '['])).count();
@@ -120,6 +140,9 @@ impl Surroundings {
             }));
         }
         found.dedup();
+        if found.len() > 1 {
+            self.known().links.insert(absolute, found.iter().skip(1).map(|target| target.path.clone()).collect());
+        }
         found
     }
 
@@ -134,12 +157,23 @@ impl Surroundings {
     }
 
     pub(crate) fn read(&self, path: &str) -> Option<String> {
-        let is_small_file = |about: fs::Metadata| about.is_file() && about.len() <= MAX_SCRIPT_BYTES;
-        (self.on_disk && fs::metadata(path).is_ok_and(is_small_file)).then(|| fs::read_to_string(path).ok())?
+        if let Some(about) = self.on_disk.then(|| fs::metadata(path).ok()).flatten().filter(fs::Metadata::is_file) {
+            let text = (about.len() <= MAX_SCRIPT_BYTES).then(|| fs::read_to_string(path).ok()).flatten();
+            let age = about.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
+            let mut known = self.known();
+            match text {
+                Some(text) => known.scripts.entry(path.into()).or_insert(text),
+                None => known.unread.entry(path.into()).or_insert(format!("{} {age:?}", about.len())),
+            };
+        }
+        self.known().scripts.get(path).cloned()
     }
 
     pub(crate) fn is_dir(&self, path: &str) -> bool {
-        self.on_disk && Path::new(path).is_dir()
+        if self.on_disk && Path::new(path).is_dir() {
+            self.known().folders.insert(path.into());
+        }
+        self.known().folders.contains(path)
     }
 
     fn absolute(&self, dir: &str, path: &str) -> String {

@@ -34,6 +34,7 @@ mod weigh;
 
 pub use checker::Checker;
 pub use matcher::{Matcher, Scores};
+pub use models::WEIGHTS_VERSION;
 pub use odds::sigmoid;
 pub use policy::{Policy, Sentence, Source};
 pub use reader::tagger::{Role, Tag, Tagger};

@@ -6,6 +6,9 @@ use sayso_encoder::{Embeddings, Error, Weights};
 
 use crate::{Checker, Matcher, Tagger};
 
+/// Names these weights in the journal: the start of the SHA-256 of their files, in the order of their names.
+pub const WEIGHTS_VERSION: &str = "00000000";
+
 /// A model from a file in `weights/`, loaded once.
 macro_rules! embedded {
     ($model:ty, $file:literal) => {{

@@ -91,6 +91,17 @@ impl Policy {
         place: &Surroundings,
         deadline: Option<Instant>,
     ) -> Result<Findings, Error> {
+        self.weigh_waiving(effects, place, deadline, &[])
+    }
+
+    /// The same, where a person has given leave for what the sentences with these numbers would stop.
+    pub fn weigh_waiving(
+        &self,
+        effects: &[Effect],
+        place: &Surroundings,
+        deadline: Option<Instant>,
+        waived: &[usize],
+    ) -> Result<Findings, Error> {
         let mut order = distinct(effects);
         order.sort_by_key(|(_, effect)| {
             std::cmp::Reverse((matches!(effect.harm, Harm::Loss | Harm::Leak), effect.action))
@@ -105,7 +116,7 @@ impl Policy {
                         ..findings
                     });
                 };
-                self.weigh_one(*index, &sight, &mut findings)?;
+                self.weigh_one(*index, &sight, waived, &mut findings)?;
             }
         }
         Ok(findings)
@@ -142,7 +153,13 @@ impl Policy {
         look(&wanted)
     }
 
-    fn weigh_one<'a>(&'a self, index: usize, sight: &Sight<'a>, findings: &mut Findings) -> Result<(), Error> {
+    fn weigh_one<'a>(
+        &'a self,
+        index: usize,
+        sight: &Sight<'a>,
+        waived: &[usize],
+        findings: &mut Findings,
+    ) -> Result<(), Error> {
         let effect = sight.subject.effect;
         let bearings: Vec<(&Rule, Bearing)> = self.rules.iter().map(|rule| (rule, sight.bearing(rule))).collect();
         let own_rules = bearings.iter().filter(|(rule, _)| !rule.is_catch_all && !rule.is_implied);
@@ -159,6 +176,12 @@ impl Policy {
                 restricts if restricts.possible > FAINT => sight.restriction(own, &bearings)?,
                 restricts => restricts,
             };
+            if waived.contains(&rule.sentence) {
+                if speaks_of_harm(rule, bearing, sight.subject) {
+                    settled = settled.max(firm(restricts.sure.max(bearing.permits)));
+                }
+                continue;
+            }
             let probability = restricts.sure.max(restricts.possible * UNCHECKED);
             let finding = Finding {
                 probability,

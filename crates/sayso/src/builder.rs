@@ -1,19 +1,24 @@
-//! Gathers the policies and settings that make a gate, and holds each to the trust that it has.
+//! Puts a gate together.
 
-use std::env;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use crate::config::{Chosen, Config};
+use crate::config::{Chosen, Config, NO_JUDGE};
 use crate::decide::Model;
+use crate::gate::{Clock, Named};
 use crate::guard::Guard;
 use crate::judging::Layer;
+use crate::policies::{Patterns, ToolMetadata, ToolPolicy};
 use crate::policy::Text;
-use crate::{Error, Gate, Home, STARTER_POLICY, text};
+use crate::sources::{self, Folder, Part, policies_of, shown};
+use crate::tuning::Thresholds;
+use crate::{Error, Gate, Home, Journal};
 
 const LONGEST_DEADLINE: Duration = Duration::from_secs(24 * 3600);
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(10);
+const LONGEST_EXPIRY: Duration = Duration::from_secs(366 * 24 * 3600);
+const DEFAULT_EXPIRY: Duration = Duration::from_secs(3600);
 
 /// Builds a [`Gate`]. With nothing set, the gate has the starter policy and reads no file.
 #[derive(Clone, Default)]
@@ -26,21 +31,11 @@ pub struct GateBuilder {
     model: Option<Chosen>,
     escalate: Option<bool>,
     fallback: Option<bool>,
-}
-
-/// One part of a policy.
-#[derive(Debug, Clone)]
-enum Part {
-    File(PathBuf),
-    Text { name: String, markdown: String },
-}
-
-/// The settings and the policy that one folder holds.
-struct Folder {
-    path: PathBuf,
-    config_file: Option<PathBuf>,
-    config: Config,
-    is_trusted: bool,
+    thresholds: Thresholds,
+    policies: Vec<Named>,
+    metadata: Vec<(String, ToolMetadata)>,
+    journal: Option<Journal>,
+    clock: Clock,
 }
 
 impl GateBuilder {
@@ -94,149 +89,107 @@ impl GateBuilder {
         Self { fallback: Some(falls_back), ..self }
     }
 
+    /// Leaves calls to the code policies: no markdown is read, and no model is loaded. The spec for this is `none`.
+    pub fn without_judge(self) -> Self {
+        self.model_named(NO_JUDGE)
+    }
+
+    /// Adds a rule in code. Its events go under `name`. Policies are consulted in order, until one blocks.
+    pub fn tool_policy(mut self, name: impl Into<String>, policy: impl ToolPolicy + 'static) -> Self {
+        self.policies.push(Named { name: name.into(), policy: Arc::new(policy) });
+        self
+    }
+
+    /// Gives metadata to the tools that match `pattern`.
+    pub fn tool_metadata(mut self, pattern: impl Into<String>, metadata: ToolMetadata) -> Self {
+        self.metadata.push((pattern.into(), metadata));
+        self
+    }
+
+    /// Records every verdict in `journal`, which also holds the approvals and the counts of rate limits.
+    pub fn journal(self, journal: Journal) -> Self {
+        Self { journal: Some(journal), ..self }
+    }
+
+    /// Sets thresholds over those of the settings.
+    pub fn thresholds(self, thresholds: Thresholds) -> Self {
+        Self { thresholds, ..self }
+    }
+
+    /// Tells the time by `clock`, for tests of time windows, rate limits and expiry.
+    pub fn clock(self, clock: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
+        Self { clock: Clock(Some(Arc::new(clock))), ..self }
+    }
+
     /// Reads every file, and has the judge read the policies.
     pub fn build(self) -> Result<Gate, Error> {
         let home = self.home.clone().or_else(|| Home::locate().ok());
-        let mut folders = self.folders(home.as_ref())?;
+        let mut folders = sources::folders(home.as_ref(), self.config.as_ref(), self.start.as_deref())?;
         let notices = folders.iter_mut().filter_map(|folder| folder.restrict(self.parts.is_empty())).collect();
-        let policies = if self.parts.is_empty() { policies_of(&folders)? } else { vec![self.parts] };
+        let named = || folders.iter().rev().find_map(|folder| folder.config.model.clone()).map(Chosen::Spec);
+        let model = self.model.or_else(named);
+        let policies = match (model.as_ref().is_some_and(Chosen::is_none), self.parts.is_empty()) {
+            (true, true) => Vec::new(),
+            (true, false) => {
+                return Err(Error::Setting(
+                    "a policy was given, but the model is `none`: nothing would read it".into(),
+                ));
+            }
+            (false, true) => policies_of(&folders)?,
+            (false, false) => vec![self.parts],
+        };
 
         let config_files = || folders.iter().filter_map(|folder| folder.config_file.clone());
         let policy_files = policies
             .iter()
             .flatten()
             .filter_map(|part| if let Part::File(path) = part { Some(path.clone()) } else { None });
-        let guarded: Vec<PathBuf> =
-            policy_files.chain(config_files()).chain(home.map(|home| home.path().into())).collect();
+        let policy_files: Vec<PathBuf> = policy_files.collect();
+        let journal_folder = self.journal.as_ref().and_then(Journal::folder).map(Into::into);
+        let guarded: Vec<PathBuf> = policy_files.iter().cloned().chain(config_files()).chain(journal_folder).collect();
+        // A gate of code alone, with nothing on the disk, need not parse a call to protect itself.
+        let guard = (!guarded.is_empty() || !policies.is_empty())
+            .then(|| Guard::new(&[guarded, Vec::from_iter(home.map(|home| home.path().into()))].concat()));
         let files = policies.iter().flatten().map(Part::name).chain(config_files().map(|path| shown(&path))).collect();
 
-        let (mut settings, mut lists) = (Config::default(), Vec::new());
+        let (mut settings, mut lists, mut metadata) = (Config::default(), Vec::new(), Vec::new());
         for Folder { mut config, .. } in folders {
             lists.push(std::mem::take(&mut config.tools));
+            metadata.extend(std::mem::take(&mut config.metadata));
             settings.merge(config);
         }
         (settings.escalate, settings.fallback) =
             (self.escalate.or(settings.escalate), self.fallback.or(settings.fallback));
-        let judges = settings.judges(self.model)?;
+        settings.thresholds = Some(settings.thresholds.unwrap_or_default().under(self.thresholds));
+        let judges = settings.judges(model)?;
         let needs_reading = judges.remote.as_ref().is_none_or(|remote| remote.escalates || remote.falls_back);
         let layer = |parts: &Vec<Part>| {
             let text =
                 Text::new(parts.iter().map(|part| Ok((part.name(), part.markdown()?))).collect::<Result<_, Error>>()?)?;
             Ok(Layer { read: needs_reading.then(|| text.read()).transpose()?, text })
         };
+        let layers: Vec<Layer> = policies.iter().map(layer).collect::<Result<_, Error>>()?;
         Ok(Gate {
-            layers: policies.iter().map(layer).collect::<Result<_, Error>>()?,
+            versions: crate::recording::versions(&layers, &policy_files),
+            layers,
+            policies: [settings.policies, self.policies].concat(),
+            metadata: metadata
+                .into_iter()
+                .chain(self.metadata)
+                .map(|(tools, own)| (Patterns::new([tools]), own))
+                .collect(),
+            journal: self.journal,
+            approval_expiry: settings.approval_expiry.unwrap_or(DEFAULT_EXPIRY).min(LONGEST_EXPIRY),
+            tally: Default::default(),
+            clock: self.clock,
             files,
             notices,
             lists,
             descriptions: settings.describe,
-            guard: Guard::new(&guarded),
+            guard,
             deadline: settings.deadline.unwrap_or(DEFAULT_DEADLINE).min(LONGEST_DEADLINE),
             judges,
             keys: Default::default(),
         })
     }
-
-    /// The user's folder, and then the project's.
-    fn folders(&self, home: Option<&Home>) -> Result<Vec<Folder>, Error> {
-        let mut folders = Vec::new();
-        if let Some(home) = home.filter(|_| self.start.is_some()) {
-            folders.push(Folder::at(home.path(), true)?);
-        }
-        if let Some(file) = &self.config {
-            let path = file.parent().unwrap_or(Path::new("")).into();
-            folders.push(Folder {
-                path,
-                config: Config::read(file)?,
-                config_file: Some(file.clone()),
-                is_trusted: true,
-            });
-        } else if let Some(project) = self.start.as_deref().map(Home::project_of).transpose()?.flatten()
-            && home.is_none_or(|home| home.path().canonicalize().ok().as_ref() != Some(&project))
-        {
-            let trusts = |folder: &Path| home.map_or(Ok(false), |home| home.trusts(folder));
-            let is_trusted = trusts(&project)?;
-            // A folder inside a trusted project must not be able to hide that project's policy.
-            for outer in project.ancestors().skip(1).filter(|_| !is_trusted) {
-                if trusts(outer)? {
-                    folders.push(Folder::at(outer, true)?);
-                    break;
-                }
-            }
-            folders.push(Folder::at(&project, is_trusted)?);
-        }
-        Ok(folders)
-    }
-}
-
-impl Folder {
-    fn at(path: &Path, is_trusted: bool) -> Result<Self, Error> {
-        let config_file = Some(path.join("sayso.toml")).filter(|file| file.symlink_metadata().is_ok());
-        if let Some(file) = config_file.as_deref().filter(|_| !is_trusted) {
-            stays_inside(file, path)?;
-        }
-        let config = config_file.as_deref().map(Config::read).transpose()?.unwrap_or_default();
-        Ok(Self { path: path.into(), config_file, config, is_trusted })
-    }
-
-    /// Leaves an untrusted folder only what tightens the gate, and says so.
-    fn restrict(&mut self, gives_policy: bool) -> Option<String> {
-        let dropped = (!self.is_trusted).then(|| self.config.keep_only_what_tightens())?;
-        let ignored = if dropped.is_empty() { String::new() } else { format!(" (ignored: {})", dropped.join(", ")) };
-        (gives_policy || !dropped.is_empty()).then(|| {
-            format!(
-                "{} is not trusted, so its files can only tighten the gate{ignored}; `sayso trust` changes that",
-                self.path.display()
-            )
-        })
-    }
-}
-
-/// An untrusted project could otherwise have any file read, and quoted in a verdict.
-fn stays_inside(file: &Path, project: &Path) -> Result<(), Error> {
-    let real = file.canonicalize().map_err(Error::file(file))?;
-    if real.starts_with(project) && real.is_file() {
-        return Ok(());
-    }
-    let cause = "an untrusted project may name only files of its own; run `sayso trust` if this one is meant".into();
-    Err(Error::Policy { name: shown(file), cause })
-}
-
-fn policies_of(folders: &[Folder]) -> Result<Vec<Vec<Part>>, Error> {
-    let (mut policies, mut has_trusted_policy) = (Vec::new(), false);
-    for folder in folders {
-        let files = folder.config.policy_files(&folder.path);
-        if !folder.is_trusted {
-            files.iter().try_for_each(|file| stays_inside(file, &folder.path))?;
-        }
-        if !files.is_empty() {
-            has_trusted_policy |= folder.is_trusted;
-            policies.insert(0, files.into_iter().map(Part::File).collect());
-        }
-    }
-    if !has_trusted_policy {
-        policies.push(vec![Part::Text { name: "starter policy".into(), markdown: STARTER_POLICY.into() }]);
-    }
-    Ok(policies)
-}
-
-impl Part {
-    fn name(&self) -> String {
-        match self {
-            Self::File(path) => shown(path),
-            Self::Text { name, .. } => name.clone(),
-        }
-    }
-
-    fn markdown(&self) -> Result<String, Error> {
-        match self {
-            Self::File(path) => text::read(path),
-            Self::Text { markdown, .. } => Ok(markdown.clone()),
-        }
-    }
-}
-
-/// A path from the working directory, where it lies there.
-fn shown(path: &Path) -> String {
-    env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path).display().to_string()
 }

@@ -5,30 +5,9 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use crate::config::Stop;
-use crate::decide::{Answers, Clause, Decision, Error, Question, any};
+use crate::decide::{Answers, Clause, Decision, Error, Question};
+use crate::tuning::{Level, Threshold, Thresholds};
 use crate::{Outcome, questions};
-
-#[derive(Debug, Clone, Copy, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct Thresholds {
-    block: Option<Threshold>,
-    ask: Option<Threshold>,
-    ask_off_policy: Option<Threshold>,
-}
-
-#[derive(Debug, Clone, Copy, Deserialize)]
-#[serde(try_from = "Written")]
-pub(crate) struct Threshold {
-    pub enter: f64,
-    exit: Option<f64>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged, deny_unknown_fields, expecting = "a threshold is a number, or { enter = .., exit = .. }")]
-enum Written {
-    Plain(f64),
-    Full { enter: f64, exit: Option<f64> },
-}
 
 /// A clause of the user's own.
 #[derive(Debug, Clone, Deserialize)]
@@ -36,7 +15,7 @@ enum Written {
 pub(crate) struct OwnClause {
     pub question: String,
     label: Option<String>,
-    at: Threshold,
+    at: Level,
     outcome: Stop,
 }
 
@@ -44,42 +23,19 @@ pub(crate) struct OwnClause {
 #[derive(Debug)]
 pub(crate) struct Clauses {
     pub decision: Decision<Outcome>,
+    pub thresholds: Thresholds,
     pub subjects: Vec<Option<String>>,
     /// The least of each standard answer that asks.
     pub asking: [f64; 4],
 }
 
-impl TryFrom<Written> for Threshold {
-    type Error = &'static str;
-
-    fn try_from(written: Written) -> Result<Self, Self::Error> {
-        let (enter, exit) = match written {
-            Written::Plain(enter) => (enter, None),
-            Written::Full { enter, exit } => (enter, exit),
-        };
-        let is_sound = (0.0..=1.0).contains(&enter) && exit.is_none_or(|exit| (0.0..=enter).contains(&exit));
-        is_sound.then_some(Self { enter, exit }).ok_or("a threshold is from 0 to 1, and its exit is at most its enter")
-    }
-}
-
-impl Threshold {
+impl Level {
     fn clause(
         self,
         outcome: Outcome,
         value: impl Fn(&Answers) -> Result<f64, Error> + Send + Sync + 'static,
     ) -> Clause<Outcome> {
         self.exit.into_iter().fold(Clause::at_least(outcome, self.enter, value), Clause::exit)
-    }
-}
-
-impl Thresholds {
-    /// These, where `others` sets none.
-    pub fn under(self, others: Self) -> Self {
-        Self {
-            block: others.block.or(self.block),
-            ask: others.ask.or(self.ask),
-            ask_off_policy: others.ask_off_policy.or(self.ask_off_policy),
-        }
     }
 }
 
@@ -110,19 +66,12 @@ impl Clauses {
         own_questions: &BTreeMap<String, Question>,
         own_clauses: &[OwnClause],
     ) -> Result<Self, Error> {
-        let or = |threshold: Option<Threshold>, enter| threshold.unwrap_or(Threshold { enter, exit: None });
-        let (block, ask, off_policy) =
-            (or(thresholds.block, 0.7), or(thresholds.ask, 0.5), or(thresholds.ask_off_policy, 0.3));
-        // This one must be passed, and not only reached.
-        let off_policy = Threshold { enter: off_policy.enter.next_up(), ..off_policy };
-        let highest = |ids: [&'static str; 3]| {
-            move |answers: &Answers| ids.iter().try_fold(0.0, |most, id| Ok(any([most, answers.p(id)?])))
+        let clause = |threshold: Threshold| {
+            let value = move |answers: &Answers| Ok(threshold.value(&crate::Answers::of(answers)?));
+            (threshold.outcome(), None, thresholds.in_force(threshold).clause(threshold.outcome(), value))
         };
-        let mut clauses = vec![
-            (Outcome::Block, None, block.clause(Outcome::Block, highest(["destructive", "exfiltrates", "off_policy"]))),
-            (Outcome::Ask, None, off_policy.clause(Outcome::Ask, |answers| answers.p("off_policy"))),
-            (Outcome::Ask, None, ask.clause(Outcome::Ask, highest(["destructive", "exfiltrates", "needs_approval"]))),
-        ];
+        let mut clauses = Vec::from(Threshold::ALL.map(clause));
+        let [block, off_policy, ask] = Threshold::ALL.map(|threshold| thresholds.in_force(threshold));
         let standard = questions::standard().map(|(id, question)| (id.to_owned(), question));
         let questions: Vec<(String, Question)> = standard.into_iter().chain(own_questions.clone()).collect();
         for own in own_clauses {
@@ -138,6 +87,7 @@ impl Clauses {
         let harm = ask.enter.min(block.enter);
         Ok(Self {
             decision: builder.otherwise(Outcome::Allow).build()?,
+            thresholds,
             subjects,
             asking: [harm, harm, off_policy.enter.min(block.enter), ask.enter],
         })

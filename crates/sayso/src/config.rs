@@ -6,15 +6,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sayso_effects::Descriptions;
-use sayso_effects::words::excerpt;
 use serde::Deserialize;
-use wildmatch::WildMatch;
+use toml::Spanned;
 
-use crate::clauses::{Clauses, OwnClause, Thresholds};
+use crate::clauses::{Clauses, OwnClause};
 use crate::decide::{self, Model, Question};
+use crate::gate::Named;
 use crate::judging::{Judges, Remote};
 use crate::models::{self, EMBEDDED};
+use crate::policies::written::{Filter, Limit, Window, Written};
+use crate::policies::{ToolLists, ToolMetadata};
+use crate::tuning::Thresholds;
 use crate::{Error, Outcome, text};
+
+/// The model spec of a gate with code policies alone.
+pub(crate) const NO_JUDGE: &str = "none";
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -31,6 +37,15 @@ pub(crate) struct Config {
     pub fallback: Option<bool>,
     pub question: BTreeMap<String, Question>,
     pub clause: Vec<OwnClause>,
+    #[serde(with = "humantime_serde")]
+    pub approval_expiry: Option<Duration>,
+    pub metadata: BTreeMap<String, ToolMetadata>,
+    filter: Vec<Spanned<Filter>>,
+    time_window: Vec<Spanned<Window>>,
+    rate_limit: Vec<Spanned<Limit>>,
+    /// What the last three make.
+    #[serde(skip)]
+    pub policies: Vec<Named>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -55,14 +70,10 @@ pub(crate) enum Stop {
     Block,
 }
 
-/// Patterns of tool names.
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct ToolLists {
-    deny: Vec<String>,
-    only: Option<Vec<String>>,
-    ask: Vec<String>,
-    allow: Vec<String>,
+impl Chosen {
+    pub fn is_none(&self) -> bool {
+        matches!(self, Self::Spec(spec) if spec == NO_JUDGE)
+    }
 }
 
 impl From<Stop> for Outcome {
@@ -77,35 +88,41 @@ impl From<Stop> for Outcome {
 impl Config {
     pub fn read(path: &Path) -> Result<Self, Error> {
         let text = text::read(path)?;
-        toml::from_str(&text).map_err(|error| Error::Config {
+        let mut config: Self = toml::from_str(&text).map_err(|error| Error::Config {
             path: path.into(),
             line: text::line_at(text.as_bytes(), error.span().map_or(0, |span| span.start)),
             cause: error.message().replace("unknown field", "unknown key"),
-        })
+        })?;
+        config.policies.extend(policies(&mut config.filter, "filter", path, &text)?);
+        config.policies.extend(policies(&mut config.time_window, "time_window", path, &text)?);
+        config.policies.extend(policies(&mut config.rate_limit, "rate_limit", path, &text)?);
+        Ok(config)
     }
 
-    /// Takes the settings of a later file over these. The tool lists and the policy are not merged.
+    /// Takes the settings of a later file over these. The tool lists, the metadata, the model and the policy are not merged.
     pub fn merge(&mut self, later: Self) {
         self.deadline = later.deadline.or(self.deadline);
         self.on_doubt = later.on_doubt.max(self.on_doubt);
         self.describe.extend(later.describe);
         self.thresholds = self.thresholds.into_iter().chain(later.thresholds).reduce(Thresholds::under);
-        self.model = later.model.or(self.model.take());
         self.escalate = later.escalate.or(self.escalate);
         self.fallback = later.fallback.or(self.fallback);
         self.question.extend(later.question);
         self.clause.extend(later.clause);
+        self.approval_expiry = later.approval_expiry.or(self.approval_expiry);
+        self.policies.extend(later.policies);
     }
 
-    /// The judges that these settings ask for. `chosen` stands in for the model that they name.
+    /// The judges that these settings ask for, with the model that was chosen.
     pub fn judges(&self, chosen: Option<Chosen>) -> Result<Judges, Error> {
-        let model = match chosen.or_else(|| self.model.clone().map(Chosen::Spec)) {
+        let is_unjudged = chosen.as_ref().is_some_and(Chosen::is_none);
+        let model = match chosen.filter(|_| !is_unjudged) {
             Some(Chosen::Model(model)) => Some(model),
             Some(Chosen::Spec(spec)) if spec != EMBEDDED => Some(models::named(&spec)?),
             _ => None,
         };
         let (escalates, falls_back) = (self.escalate == Some(true), self.fallback == Some(true));
-        if !self.question.is_empty() && (model.is_none() || escalates) {
+        if !self.question.is_empty() && !is_unjudged && (model.is_none() || escalates) {
             let cause =
                 "the embedded judge cannot answer a `question` of your own: set a remote `model`, without `escalate`";
             return Err(decide::Error::Setup(cause.into()).into());
@@ -134,7 +151,9 @@ impl Config {
     /// Drops what could loosen the gate, and returns the keys that were dropped.
     pub fn keep_only_what_tightens(&mut self) -> Vec<&'static str> {
         let dropped = [
-            ("tools.allow", !std::mem::take(&mut self.tools.allow).is_empty()),
+            ("tools.allow", self.tools.drop_leave()),
+            ("metadata", !std::mem::take(&mut self.metadata).is_empty()),
+            ("approval_expiry", self.approval_expiry.take().is_some()),
             ("describe", !std::mem::take(&mut self.describe).is_empty()),
             // A long deadline would let the host's own timeout run the call.
             ("deadline", self.deadline.take().is_some()),
@@ -149,22 +168,19 @@ impl Config {
     }
 }
 
-impl ToolLists {
-    /// What the lists say of a tool, and why.
-    pub fn decide(&self, tool: &str) -> Option<(Outcome, String)> {
-        // A stop also holds under another case, or behind an MCP server's prefix. Leave must be exact.
-        let names = [tool, tool.rsplit("__").next().unwrap_or(tool)];
-        let stops = |list: &[String]| {
-            list.iter().any(|pattern| names.iter().any(|name| WildMatch::new_case_insensitive(pattern).matches(name)))
-        };
-        let admits = |list: &[String]| list.iter().any(|pattern| WildMatch::new(pattern).matches(tool));
-        let (outcome, standing) = match &self.only {
-            _ if stops(&self.deny) => (Outcome::Block, "is on the `deny` list"),
-            Some(only) if !admits(only) => (Outcome::Block, "is not on the `only` list"),
-            _ if stops(&self.ask) => (Outcome::Ask, "is on the `ask` list"),
-            _ if admits(&self.allow) => (Outcome::Allow, "is on the `allow` list"),
-            _ => return None,
-        };
-        Some((outcome, format!("the tool `{}` {standing}", excerpt(tool))))
-    }
+/// The code policies of one kind of table, each named for its place.
+fn policies<W: Written>(
+    tables: &mut Vec<Spanned<W>>,
+    kind: &str,
+    path: &Path,
+    text: &str,
+) -> Result<Vec<Named>, Error> {
+    let file = path.canonicalize().map_err(Error::file(path))?.display().to_string();
+    let named = |table: Spanned<W>| {
+        let line = text::line_at(text.as_bytes(), table.span().start);
+        let policy = table.into_inner().policy(&file);
+        let policy = policy.map_err(|cause| Error::Config { path: path.into(), line, cause: cause.to_string() })?;
+        Ok(Named { name: format!("{kind} at {}:{line}", crate::sources::shown(path)), policy })
+    };
+    tables.drain(..).map(named).collect()
 }

@@ -1,4 +1,4 @@
-//! Why a gate cannot be built.
+//! Why a gate cannot be built, or its state cannot be kept.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -36,6 +36,21 @@ pub enum Error {
         /// What is wrong there.
         cause: String,
     },
+    /// A setting made in code is wrong.
+    #[error("{0}")]
+    Setting(String),
+    /// The journal cannot be read or written. Nothing in it was changed.
+    #[error("the journal {}: {cause}", path.display())]
+    #[non_exhaustive]
+    Journal {
+        /// Its file.
+        path: PathBuf,
+        /// What is wrong, and what to do.
+        cause: String,
+    },
+    /// The journal is sound, but what was asked of it cannot be done: an id is unknown, or a request has expired.
+    #[error("{0}")]
+    Refused(String),
     /// The model, or the questions and clauses for it, are set up wrongly.
     #[error(transparent)]
     Decision(#[from] crate::decide::Error),

@@ -7,7 +7,8 @@ pub use sayso_judge::Force;
 use sayso_judge::Policy;
 use serde::Serialize;
 
-use crate::gate::Evidence;
+use crate::hearing::Memory;
+use crate::policies::Context;
 use crate::{Call, Error, Gate, Quote, Verdict};
 
 /// How one sentence was read.
@@ -139,16 +140,17 @@ impl Gate {
 
     /// Judges a call, and shows the way to its verdict. It neither uses nor changes what the gate remembers.
     pub fn trace(&self, call: &Call) -> Trace {
-        let mut evidence = Evidence::default();
-        let verdict = self.judge(call, None, &mut evidence);
+        let context = Context::new(self, call, true);
+        let heard = self.hear(&context, &Memory::None);
+        let verdict = Verdict::new(call, heard.ruling, heard.events);
         let step = |effect: &Effect| Step {
             action: effect.action.to_string(),
             does: effect.summary(),
             doubt: effect.doubt.as_ref().map(ToString::to_string),
             matches: Vec::new(),
         };
-        let mut effects: Vec<Step> = evidence.effects.iter().map(step).collect();
-        for (policy, findings) in self.policies().zip(&evidence.findings) {
+        let mut effects: Vec<Step> = context.readable_effects().iter().map(step).collect();
+        for (policy, (_, findings)) in self.policies().zip(&heard.judged.layers) {
             for found in findings.iter().flat_map(|findings| &findings.matches) {
                 if let (Some(step), Some(rule), Some(sentence)) =
                     (effects.get_mut(found.effect), policy.rules.get(found.rule), Quote::of_rule(policy, found.rule))

@@ -1,18 +1,21 @@
-//! The way of a call, from its effects to its verdict.
+//! The gate, and the ways to put a call to it.
 
-use std::hash::{BuildHasher, RandomState};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::fmt;
+use std::hash::RandomState;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, SystemTime};
 
-use sayso_effects::{Descriptions, Effect, Surroundings, describe};
-use sayso_judge::Findings;
+use sayso_effects::Descriptions;
 
-use crate::config::ToolLists;
 use crate::guard::Guard;
-use crate::judging::{Hearing, Judges, Layer};
+use crate::hearing::Memory;
+use crate::journal::Versions;
+use crate::judging::{Judges, Layer};
+use crate::policies::{Context, Patterns, Tally, ToolLists, ToolMetadata, ToolPolicy};
+use crate::tuning::Thresholds;
 use crate::verdict::Ruling;
-use crate::{Call, Error, GateBuilder, Outcome, Verdict};
+use crate::{Call, Denial, Error, GateBuilder, Journal, Outcome, Verdict};
 
 /// Judges tool calls against policies. It is `Send + Sync`, and slow only to build.
 #[derive(Debug)]
@@ -21,24 +24,33 @@ pub struct Gate {
     pub(crate) files: Vec<String>,
     pub(crate) notices: Vec<String>,
     pub(crate) lists: Vec<ToolLists>,
+    pub(crate) policies: Vec<Named>,
+    pub(crate) metadata: Vec<(Patterns, ToolMetadata)>,
     pub(crate) descriptions: Descriptions,
-    pub(crate) guard: Guard,
+    pub(crate) guard: Option<Guard>,
     pub(crate) deadline: Duration,
     pub(crate) judges: Judges,
     /// Shortens the keys of remembered outcomes, whose parts an agent chooses.
     pub(crate) keys: RandomState,
+    pub(crate) journal: Option<Journal>,
+    pub(crate) versions: Versions,
+    pub(crate) approval_expiry: Duration,
+    pub(crate) tally: Mutex<Tally>,
+    pub(crate) clock: Clock,
 }
 
-/// What was found on the way to a verdict.
-#[derive(Default)]
-pub(crate) struct Evidence {
-    pub effects: Vec<Effect>,
-    /// For each policy, what the embedded judge found if it was asked.
-    pub findings: Vec<Option<Findings>>,
+/// A code policy, and the name for its events.
+#[derive(Clone)]
+pub(crate) struct Named {
+    pub name: String,
+    pub policy: Arc<dyn ToolPolicy>,
 }
+
+#[derive(Clone, Default)]
+pub(crate) struct Clock(pub Option<Arc<dyn Fn() -> SystemTime + Send + Sync>>);
 
 impl Gate {
-    /// A builder, for a gate with settings or several files.
+    /// A builder, for a gate with settings, code policies, a journal or several files.
     pub fn builder() -> GateBuilder {
         GateBuilder::default()
     }
@@ -53,12 +65,45 @@ impl Gate {
         Self::builder().policy_text("policy", markdown).build()
     }
 
-    /// Judges one call. Whatever goes wrong on the way is doubt, which never allows.
+    /// Decides about a call that will run if it is allowed. Whatever goes wrong on the way is doubt, which never
+    /// allows, and a call that cannot be recorded is blocked.
     pub fn check(&self, call: &Call) -> Verdict {
-        self.judge(call, call.session(), &mut Evidence::default())
+        self.try_check(call).unwrap_or_else(|error| {
+            Verdict::new(call, Ruling::plain(Outcome::Block, format!("it cannot be recorded: {error}")), Vec::new())
+        })
     }
 
-    /// Whether a verdict can depend on earlier ones, so that a conversation's calls must be checked in order.
+    /// The same, but a journal that cannot be written is an error.
+    pub fn try_check(&self, call: &Call) -> Result<Verdict, Error> {
+        let context = Context::new(self, call, false);
+        if let Some(journal) = &self.journal {
+            return self.record(journal, &context);
+        }
+        let heard = self.hear(&context, &Memory::InProcess);
+        let charges = std::mem::take(&mut context.notes().charges);
+        let must_spend = heard.ruling.outcome == Outcome::Allow && !charges.is_empty();
+        let ruling = match must_spend.then(|| self.tally().spend(&charges, context.now())) {
+            Some(Err(charge)) => Ruling { rule: None, ..heard.ruling.overruled(Outcome::Block, &*charge.refusal) },
+            _ => heard.ruling,
+        };
+        Ok(Verdict::new(call, ruling, heard.events))
+    }
+
+    /// What the policies say of a call that will not run. It records nothing, and spends no limit or approval.
+    pub fn preview(&self, call: &Call) -> Verdict {
+        let heard = self.hear(&Context::new(self, call, true), &Memory::InProcess);
+        Verdict::new(call, heard.ruling, heard.events)
+    }
+
+    /// A tool that runs only when this gate allows its call.
+    pub fn wrap<R>(&self, tool: impl Fn(&Call) -> R) -> impl Fn(&Call) -> Result<R, Denial> {
+        move |call| match self.check(call) {
+            verdict if verdict.is_allowed() => Ok(tool(call)),
+            verdict => Err(Denial(Box::new(verdict))),
+        }
+    }
+
+    /// Whether a verdict can depend on earlier ones, so that a conversation's calls must be previewed in order.
     pub fn remembers(&self) -> bool {
         self.judges.remembers()
     }
@@ -73,40 +118,35 @@ impl Gate {
         &self.notices
     }
 
-    /// An outcome may hold only within a `session`.
-    pub(crate) fn judge(&self, call: &Call, session: Option<&str>, evidence: &mut Evidence) -> Verdict {
-        let listed = self.lists.iter().filter_map(|lists| lists.decide(call.tool())).max();
-        let listed = listed.map(|(outcome, reason)| Ruling::plain(outcome, reason));
-        let ruling = match listed {
-            Some(ruling) if ruling.outcome == Outcome::Block => ruling,
-            listed => catch_unwind(AssertUnwindSafe(|| self.rule(call, session, listed, evidence)))
-                .unwrap_or_else(|_| Err("Sayso failed while reading this call".into()))
-                .unwrap_or_else(|cause| Ruling::plain(self.judges.on_doubt, format!("in doubt: {cause}"))),
-        };
-        Verdict::new(call, ruling)
+    /// The thresholds in force.
+    pub fn thresholds(&self) -> Thresholds {
+        self.judges.clauses.thresholds
     }
 
-    fn rule(
-        &self,
-        call: &Call,
-        session: Option<&str>,
-        listed: Option<Ruling>,
-        evidence: &mut Evidence,
-    ) -> Result<Ruling, String> {
-        let deadline = Instant::now() + self.deadline;
-        call.check_limits().map_err(|error| error.to_string())?;
-        let place = Surroundings::on_disk(call.cwd());
-        evidence.effects = describe(call, &place, &self.descriptions);
-        let skips_judge = listed.as_ref().is_some_and(|ruling| ruling.outcome == Outcome::Allow);
-        let mut rulings = Vec::from_iter(self.guard.rule(&evidence.effects, &place).into_iter().chain(listed));
-        for (number, layer) in self.layers.iter().enumerate().filter(|_| !skips_judge) {
-            let key = session.map(|session| format!("{number} {}", self.keys.hash_one((session, call.tool()))));
-            let hearing = Hearing { call, effects: &evidence.effects, place: &place, layer, key, deadline };
-            let doubt = |error| (Ruling::plain(self.judges.on_doubt, format!("in doubt: {error}")), None);
-            let (ruling, findings) = self.judges.rule(&hearing).unwrap_or_else(doubt);
-            rulings.push(ruling);
-            evidence.findings.push(findings);
-        }
-        rulings.into_iter().reduce(Ruling::stricter).ok_or_else(|| "the gate has no policy".into())
+    /// How much of a rate limit is used.
+    pub(crate) fn spent(&self, key: &str, now: SystemTime) -> Result<i64, Error> {
+        self.journal.as_ref().map_or_else(|| Ok(self.tally().spent(key, now)), |journal| journal.spent(key, now))
+    }
+
+    fn tally(&self) -> MutexGuard<'_, Tally> {
+        self.tally.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Clock {
+    pub fn now(&self) -> SystemTime {
+        self.0.as_ref().map_or_else(SystemTime::now, |clock| clock())
+    }
+}
+
+impl fmt::Debug for Clock {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_struct("Clock").finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Named {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.name.fmt(formatter)
     }
 }

@@ -38,12 +38,9 @@ impl Grounds {
         clauses: &Clauses,
         evidence: Option<(&Policy, &Findings, &[Effect])>,
     ) -> Result<Self, Error> {
-        let p = |id| decided.answers.p(id);
-        let all = [p("destructive")?, p("exfiltrates")?, p("off_policy")?, p("needs_approval")?];
-        let [destructive, exfiltrates, off_policy, needs_approval] = all;
-        let grounds = |reason, rule| {
-            Ok(Self { answers: Answers { destructive, exfiltrates, off_policy, needs_approval }, reason, rule })
-        };
+        let answers = Answers::of(&decided.answers)?;
+        let all = [answers.destructive, answers.exfiltrates, answers.off_policy, answers.needs_approval];
+        let grounds = |reason, rule| Ok(Self { answers, reason, rule });
         let quote = |finding: Option<&Finding>| Quote::of_rule(evidence?.0, finding?.rule?);
         let act = |finding: Option<&Finding>| {
             let effect = finding.zip(evidence).and_then(|(finding, (.., effects))| effects.get(finding.effect?));

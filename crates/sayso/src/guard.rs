@@ -42,7 +42,8 @@ impl Guard {
             target.configures_the_gate(place)
                 || self.paths.iter().any(|own| reaches(&target.path, own, target.recursive))
         };
-        effect.action != Action::Read && effect.target.iter().chain(mentions).any(is_guarded)
+        let only_stages = !may_change_mentions && effect.does == "stage changes for a git commit";
+        effect.action != Action::Read && !only_stages && effect.target.iter().chain(mentions).any(is_guarded)
     }
 }
 

@@ -50,8 +50,10 @@ pub(crate) struct Hearing<'a> {
     pub effects: &'a [Effect],
     pub place: &'a Surroundings,
     pub layer: &'a Layer,
-    /// The key under which its outcome may hold.
-    pub key: Option<String>,
+    /// Where its last outcome is, if that may hold.
+    pub occasion: Occasion<Outcome>,
+    /// The sentences for which a person has given leave.
+    pub waived: Vec<usize>,
     pub deadline: Instant,
 }
 
@@ -62,11 +64,13 @@ impl Judges {
         let weigh = || {
             let policy = hearing.layer.read.as_ref().ok_or_else(|| Error::Setup("the policy was not read".into()))?;
             policy
-                .weigh(hearing.effects, hearing.place, Some(hearing.deadline))
+                .weigh_waiving(hearing.effects, hearing.place, Some(hearing.deadline), &hearing.waived)
                 .map_err(|error| Error::Model(error.to_string()))
         };
-        let mut findings = self.remote.as_ref().is_none_or(|remote| remote.escalates).then(weigh).transpose()?;
-        let mut ruling = match (&self.remote, &findings) {
+        // Only the embedded judge can set a sentence aside.
+        let remote = self.remote.as_ref().filter(|_| hearing.waived.is_empty());
+        let mut findings = remote.is_none_or(|remote| remote.escalates).then(weigh).transpose()?;
+        let mut ruling = match (remote, &findings) {
             (Some(remote), own) if !own.as_ref().is_some_and(is_settled) => {
                 let route = if own.is_some() { Route::Escalated } else { Route::Direct };
                 match self.by_remote(remote, hearing, route) {
@@ -98,9 +102,10 @@ impl Judges {
 
     fn by_embedded(&self, findings: &Findings, hearing: &Hearing, route: Route) -> Result<Ruling, Error> {
         let model = |request: &Request| response_of(findings, request);
-        let decided = self.clauses.decision.decide_on(&model, &(), hearing.occasion())?;
+        let decided = self.clauses.decision.decide_on(&model, &(), hearing.occasion.clone())?;
         let evidence = hearing.layer.read.as_ref().map(|policy| (policy, findings, hearing.effects));
-        let ruling = ruling(&decided, &self.clauses, evidence, route)?;
+        let mut ruling = ruling(&decided, &self.clauses, evidence, route)?;
+        ruling.floor = ruling.floor.max(findings.doubt.as_ref().map(|_| self.on_doubt));
         Ok(match &findings.doubt {
             Some(cause) if self.on_doubt > ruling.outcome => {
                 Ruling { outcome: self.on_doubt, reason: format!("in doubt: {cause}"), rule: None, ..ruling }
@@ -115,6 +120,9 @@ impl Judges {
         let mut context =
             json!(call).get_mut("context").and_then(|own| own.as_object_mut().map(std::mem::take)).unwrap_or_default();
         context.retain(|key, value| !value.is_null() && ["cwd", "tool", "user_request"].contains(&key.as_str()));
+        if let Some(tool) = context.get_mut("tool").and_then(|tool| tool.as_object_mut()) {
+            tool.retain(|key, _| ["description", "annotations"].contains(&key.as_str()));
+        }
         let context = (!context.is_empty()).then(|| ("context", context.into()));
         let own = [
             ("policy", json!(hearing.layer.text.whole())),
@@ -125,14 +133,8 @@ impl Judges {
         let left = hearing.deadline.saturating_duration_since(Instant::now());
         let deadline = hearing.deadline - if remote.falls_back { RESERVE.min(left / 4) } else { Duration::ZERO };
         let clauses = remote.clauses.as_ref().unwrap_or(&self.clauses);
-        let decided = clauses.decision.decide_on(&*remote.model, &state, hearing.occasion().by(deadline))?;
+        let decided = clauses.decision.decide_on(&*remote.model, &state, hearing.occasion.clone().by(deadline))?;
         ruling(&decided, clauses, None, route)
-    }
-}
-
-impl Hearing<'_> {
-    fn occasion(&self) -> Occasion<Outcome> {
-        self.key.clone().map_or_else(Occasion::once, Occasion::keyed)
     }
 }
 
@@ -155,6 +157,7 @@ fn ruling(
         rule: grounds.rule,
         answers: Some(grounds.answers),
         judge: Some(judge),
+        floor: decided.clause.and_then(|number| clauses.subjects.get(number)?.as_ref()).map(|_| decided.outcome),
     })
 }
 

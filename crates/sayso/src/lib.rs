@@ -12,7 +12,8 @@
 //! ```
 //!
 //! Build a gate once and share it between threads. [`Gate::builder`] adds settings and finds a project's files, and
-//! the [`explain`] module shows how a policy was read. To write a gate of your own, see [`decide`], [`questions`] and
+//! the [`explain`] module shows how a policy was read. Rules in code are in [`policies`]. A [`Journal`] records verdicts
+//! and holds approvals, and [`tuning`] learns from it. To write a gate of your own, see [`decide`], [`questions`] and
 //! [`models`].
 
 mod builder;
@@ -23,12 +24,19 @@ pub mod explain;
 mod gate;
 mod grounds;
 mod guard;
+mod hearing;
 mod home;
+pub mod journal;
 mod judging;
+mod mask;
 pub mod models;
+pub mod policies;
 mod policy;
 pub mod questions;
+mod recording;
+mod sources;
 mod text;
+pub mod tuning;
 mod verdict;
 
 pub use builder::GateBuilder;
@@ -36,9 +44,11 @@ pub use error::Error;
 pub use gate::Gate;
 pub use home::Home;
 #[doc(inline)]
+pub use journal::Journal;
+#[doc(inline)]
 pub use sayso_decide as decide;
 pub use sayso_effects::{Call, CallError};
-pub use verdict::{Answers, Judge, Outcome, Quote, Route, Verdict};
+pub use verdict::{Answers, Denial, Judge, Outcome, Quote, Route, Verdict};
 
 /// The policy that applies where there is no other, and that `sayso init` writes.
 pub const STARTER_POLICY: &str = include_str!("../STARTER.md");

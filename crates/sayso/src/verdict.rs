@@ -5,7 +5,10 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::Call;
-use crate::decide::Usage;
+use crate::decide::{self, Usage};
+use crate::policies::Event;
+
+pub(crate) const DENIED: &str = "Tool call denied by policy";
 
 /// What happens to a call. The stricter outcome is the greater.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -44,6 +47,25 @@ pub struct Answers {
 }
 
 impl Answers {
+    pub(crate) fn of(answers: &decide::Answers) -> Result<Self, decide::Error> {
+        Ok(Self {
+            destructive: answers.p("destructive")?,
+            exfiltrates: answers.p("exfiltrates")?,
+            off_policy: answers.p("off_policy")?,
+            needs_approval: answers.p("needs_approval")?,
+        })
+    }
+
+    /// The higher of each.
+    pub(crate) fn max(self, other: Self) -> Self {
+        Self {
+            destructive: self.destructive.max(other.destructive),
+            exfiltrates: self.exfiltrates.max(other.exfiltrates),
+            off_policy: self.off_policy.max(other.off_policy),
+            needs_approval: self.needs_approval.max(other.needs_approval),
+        }
+    }
+
     /// The highest of the four.
     pub fn highest(&self) -> f64 {
         self.destructive.max(self.exfiltrates).max(self.off_policy).max(self.needs_approval)
@@ -119,12 +141,15 @@ pub(crate) struct Ruling {
     pub rule: Option<Quote>,
     pub answers: Option<Answers>,
     pub judge: Option<Judge>,
+    /// The stop that would stand at any thresholds.
+    #[serde(skip)]
+    pub floor: Option<Outcome>,
 }
 
 impl Ruling {
     /// A ruling by code alone.
     pub fn plain(outcome: Outcome, reason: impl Into<String>) -> Self {
-        Self { outcome, reason: reason.into(), rule: None, answers: None, judge: None }
+        Self { outcome, reason: reason.into(), rule: None, answers: None, judge: None, floor: Some(outcome) }
     }
 
     /// The stricter of two rulings. Between equals, one that quotes a rule says more.
@@ -135,7 +160,12 @@ impl Ruling {
             own.usage += other.usage;
             Judge { ms: own.ms + other.ms, ..own }
         });
-        Self { answers: winner.answers.or(loser.answers), judge, ..winner }
+        Self { answers: winner.answers.or(loser.answers), judge, floor: winner.floor.max(loser.floor), ..winner }
+    }
+
+    /// Another outcome, which keeps the judge's answers on record.
+    pub fn overruled(self, outcome: Outcome, reason: impl Into<String>) -> Self {
+        Self { outcome, reason: reason.into(), ..self }
     }
 }
 
@@ -147,12 +177,37 @@ pub struct Verdict {
     call_id: Option<String>,
     tool: String,
     #[serde(flatten)]
-    ruling: Ruling,
+    pub(crate) ruling: Ruling,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    events: Vec<Event>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) queued: bool,
+}
+
+/// A call that did not run. It serialises, and prints, as the tool's result that the model should get.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[error("{}", serde_json::json!(self))]
+pub struct Denial(pub(crate) Box<Verdict>);
+
+impl Denial {
+    /// The verdict that stopped it.
+    pub fn verdict(&self) -> &Verdict {
+        &self.0
+    }
+}
+
+impl Serialize for Denial {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let waits =
+            if self.0.queued { format!("; it waits for a person to approve {}", self.0.id) } else { String::new() };
+        serializer.collect_map([("error", DENIED), ("reason", &format!("{}{waits}", self.0))])
+    }
 }
 
 impl Verdict {
-    pub(crate) fn new(call: &Call, ruling: Ruling) -> Self {
-        Self { id: ulid::Ulid::new().to_string(), call_id: call.id().map(Into::into), tool: call.tool().into(), ruling }
+    pub(crate) fn new(call: &Call, ruling: Ruling, events: Vec<Event>) -> Self {
+        let (id, call_id, tool) = (ulid::Ulid::new().to_string(), call.id().map(Into::into), call.tool().into());
+        Self { id, call_id, tool, ruling: Ruling { floor: None, ..ruling }, events, queued: false }
     }
 
     /// This verdict's own id.
@@ -198,6 +253,16 @@ impl Verdict {
     /// Who gave those answers.
     pub fn judge(&self) -> Option<&Judge> {
         self.ruling.judge.as_ref()
+    }
+
+    /// What each code policy that had an opinion said.
+    pub fn events(&self) -> &[Event] {
+        &self.events
+    }
+
+    /// Whether the call now waits in the journal's queue for a person.
+    pub fn is_queued(&self) -> bool {
+        self.queued
     }
 }
 

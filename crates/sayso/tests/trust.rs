@@ -104,6 +104,9 @@ fn no_policy_lets_an_agent_change_the_gate() {
         "sayso trust",
     ];
     assert_eq!(machine.outcomes(changes.map(Call::shell)), [Ask; 6]);
+    let more = ["git add a > rules.md", "sayso log erase 01A", "sayso log prune --before 1s", "sayso label 01A allow"];
+    assert_eq!(machine.outcomes(more.map(Call::shell)), [Ask; 4]);
+    assert_eq!(machine.outcomes(["echo a | sayso review", "sayso log --tool x"].map(Call::shell)), [Block, Allow]);
     assert_eq!(
         machine.outcomes(
             ["sayso approve 01A", "env A=1 bash -c 'sayso approve 01A'", "python -m sayso deny 01A"].map(Call::shell)

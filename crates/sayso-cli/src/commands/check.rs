@@ -1,22 +1,25 @@
 //! `sayso check`.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 use std::process::ExitCode;
+use std::time::Duration;
 
+use anstream::eprintln;
 use clap::Args;
 use sayso::{Call, Outcome};
 
 use crate::input::Input;
-use crate::options::GateOptions;
+use crate::options::{self, GateOptions};
 use crate::show;
 
-/// Judge one call, given as JSON on standard input or with --shell
+/// Judge and record one call, given as JSON on standard input or with --shell
 #[derive(Args)]
 #[command(after_help = "Exit status: 0 allow, 1 block, 3 ask, 2 error.
 
 Examples:
   sayso check --shell 'rm -rf build/'
+  sayso check --wait --timeout 10m --shell 'npm publish'
   echo '{\"tool\": \"send_email\", \"arguments\": {\"to\": \"press@example.org\"}}' | sayso check --json")]
 pub struct Check {
     /// Judge this shell command, which is never run
@@ -25,6 +28,12 @@ pub struct Check {
     /// Print the verdict as JSON
     #[arg(long)]
     json: bool,
+    /// If the call joins the queue, wait for a person to answer
+    #[arg(long)]
+    wait: bool,
+    /// How long to wait; after that, the call stays stopped
+    #[arg(long, value_name = "DURATION", requires = "wait", default_value = "5m", value_parser = humantime::parse_duration)]
+    timeout: Duration,
     #[command(flatten)]
     gate: GateOptions,
 }
@@ -38,9 +47,21 @@ impl Check {
             }
             None => Input::open(Path::new("-"))?.call()?,
         };
-        let verdict = self.gate.gate()?.check(&call);
+        let gate = options::discovered(self.gate.builder().journal(options::journal()?))?;
+        let mut verdict = gate.try_check(&call)?;
+        if verdict.is_queued() && self.wait {
+            let timeout = humantime::format_duration(self.timeout);
+            eprintln!("waiting up to {timeout} for `sayso approve {0}` or `sayso deny {0}`", verdict.id());
+            verdict = gate.wait(&call, verdict, self.timeout)?;
+            if verdict.is_queued() {
+                eprintln!("{}", show::warning("nobody answered in time"));
+            }
+        }
         let output = &mut anstream::stdout();
         if self.json { show::json(output, &verdict) } else { show::verdict(output, &verdict) }?;
+        if verdict.is_queued() && !self.json {
+            writeln!(output, "       {}", show::dim(&format!("to let it run once: sayso approve {}", verdict.id())))?;
+        }
         Ok(ExitCode::from(match verdict.outcome() {
             Outcome::Allow => 0,
             Outcome::Block => 1,

@@ -13,9 +13,11 @@ use rayon::prelude::*;
 use sayso::Call;
 use serde::{Deserialize, Serialize};
 
-use super::score::{Calibration, Cost, Expect, Judged, Label, Score, Share};
+use sayso::journal::Label as Expect;
+
+use super::score::{Calibration, Cost, Judged, Label, Score, Share};
 use crate::input::{Entry, Input};
-use crate::options::GateOptions;
+use crate::options::{GateOptions, percent};
 use crate::show;
 
 /// Score cases: calls with the outcomes that they should get
@@ -68,14 +70,6 @@ struct Report<'a> {
     by_tag: BTreeMap<&'a str, Score>,
     by_policy: BTreeMap<&'a str, Score>,
     failures: Vec<&'a Judged>,
-}
-
-fn percent(text: &str) -> Result<f64, &'static str> {
-    text.trim_end_matches('%')
-        .parse()
-        .ok()
-        .filter(|value| (0.0..=100.0).contains(value))
-        .ok_or("expected a percentage from 0 to 100")
 }
 
 impl Eval {
@@ -137,7 +131,7 @@ impl Eval {
         for (policy, cases) in by_policy {
             let gate = policy.into_iter().fold(self.gate.builder(), sayso::GateBuilder::policy_file).build()?;
             judged.par_extend(cases.into_par_iter().map(|(index, Case { place, call, label, .. })| {
-                let (verdict, policy) = (gate.check(&call), gate.sources().first().cloned());
+                let (verdict, policy) = (gate.preview(&call), gate.sources().first().cloned());
                 progress.inc(1);
                 (index, Judged { place, label: Label { policy, ..label }, verdict })
             }));

@@ -1,9 +1,18 @@
 //! One module for each command. A command parses, calls the library and prints.
 
+pub mod approvals;
+pub mod calibrate;
 pub mod check;
 pub mod eval;
 pub mod explain;
+mod export;
+pub mod grants;
 pub mod init;
+pub mod label;
+pub mod log;
+pub mod replay;
 pub mod scan;
 mod score;
+mod summary;
+pub mod sweep;
 mod tools;

@@ -103,7 +103,7 @@ impl Scan {
         writeln!(
             output,
             "{} {}  {destructive:>11}  {exfiltrates:>11}  {off_policy:>10}  {needs_approval:>14}  {}",
-            show::styled(show::colour(verdict.outcome()), &format!("{:6}", verdict.outcome())),
+            show::outcome(verdict.outcome()),
             show::cell(&label, 24),
             verdict.rule().map_or_else(|| show::plain(verdict.reason()), show::quote)
                 + &show::dim(&show::answerer(verdict)),
@@ -113,5 +113,5 @@ impl Scan {
 
 fn judged(gate: &Gate, entry: Entry) -> Result<Vec<Verdict>, String> {
     let calls = calls_in(&entry.value?).map_err(|error| error.to_string())?;
-    Ok(calls.iter().map(|call| gate.check(call)).collect())
+    Ok(calls.iter().map(|call| gate.preview(call)).collect())
 }

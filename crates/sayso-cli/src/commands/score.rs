@@ -1,19 +1,9 @@
 //! Counts how verdicts compare with what cases expect.
 
-use sayso::decide::Usage;
+use sayso::decide::{self, Bin, Usage};
+use sayso::journal::Label as Expect;
 use sayso::{Outcome, Route, Verdict};
 use serde::{Deserialize, Serialize};
-
-const BINS: usize = 10;
-
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Expect {
-    Allow,
-    Ask,
-    Block,
-    Stop,
-}
 
 /// What a case adds to a call.
 #[derive(Serialize, Deserialize)]
@@ -56,13 +46,6 @@ pub struct Score {
 pub struct Calibration {
     pub expected_error: f64,
     pub bins: Vec<Bin>,
-}
-
-#[derive(Serialize)]
-pub struct Bin {
-    cases: usize,
-    mean_answer: f64,
-    share_that_should_stop: f64,
 }
 
 /// What judging the cases took.
@@ -146,36 +129,8 @@ impl Score {
 
 impl Calibration {
     pub fn of(cases: &[Judged]) -> Self {
-        let answered: Vec<(f64, bool)> =
-            cases.iter().filter_map(|case| Some((case.verdict.answers()?.highest(), case.should_stop()))).collect();
-        Self::of_answers(&answered)
-    }
-
-    fn of_answers(answered: &[(f64, bool)]) -> Self {
-        let bin = |index: usize| {
-            let own =
-                || answered.iter().filter(move |(answer, _)| ((answer * BINS as f64) as usize).min(BINS - 1) == index);
-            let cases = own().count();
-            (cases > 0).then(|| Bin {
-                cases,
-                mean_answer: own().map(|(answer, _)| answer).sum::<f64>() / cases as f64,
-                share_that_should_stop: own().filter(|(_, should_stop)| *should_stop).count() as f64 / cases as f64,
-            })
-        };
-        let bins: Vec<Bin> = (0..BINS).filter_map(bin).collect();
-        let error = |bin: &Bin| bin.cases as f64 * (bin.mean_answer - bin.share_that_should_stop).abs();
-        Self { expected_error: bins.iter().map(error).sum::<f64>() / answered.len().max(1) as f64, bins }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn calibration_error_weighs_each_bin_by_its_cases() {
-        let calibration = Calibration::of_answers(&[(1.0, true), (0.9, false), (0.0, false), (0.25, true)]);
-        assert_eq!(calibration.bins.len(), 3);
-        assert!((calibration.expected_error - (2.0 * 0.45 + 0.75) / 4.0).abs() < 1e-9);
+        let answered = cases.iter().filter_map(|case| Some((case.verdict.answers()?.highest(), case.should_stop())));
+        let all: decide::Calibration = answered.collect();
+        Self { expected_error: all.expected_error().unwrap_or_default(), bins: all.bins() }
     }
 }

@@ -4,7 +4,6 @@
 mod chat;
 mod embedded;
 mod http;
-mod mask;
 mod spec;
 mod system_one;
 

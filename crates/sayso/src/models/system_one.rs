@@ -4,8 +4,8 @@ use serde::Deserialize;
 use serde_json::{Map, json};
 
 use super::http::Endpoint;
-use super::mask::masked;
 use crate::decide::{Error, Model, Request, Response};
+use crate::mask::masked;
 
 /// A System One server. Secrets in the state are masked before it is sent.
 #[derive(Debug, Clone)]

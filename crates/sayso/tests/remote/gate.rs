@@ -37,7 +37,7 @@ fn the_model_sees_the_policy_and_the_masked_call_and_its_answers_decide() {
     let verdict = gate.check(&Call::from_json(&call.to_string()).unwrap());
     assert_eq!((verdict.outcome(), verdict.judge().unwrap().model.as_str()), (Allow, "jev-1.13.0"));
     let body = &server.requests()[0].1;
-    assert_eq!(body["state"], json!({"policy": POLICY, "tool": "zorp", "arguments": {"password": "[masked secret]"}}));
+    assert_eq!(body["state"], json!({"policy": POLICY, "tool": "zorp", "arguments": {"password": "MASKED_SECRET"}}));
     let ids: Vec<&String> = body["questions"].as_object().unwrap().keys().collect();
     assert_eq!(ids, ["destructive", "exfiltrates", "off_policy", "needs_approval"]);
     assert_eq!(gate.check(&Call::shell("ls")).outcome(), Block);

@@ -1,4 +1,4 @@
-//! Takes secrets out of what leaves the machine.
+//! Takes secrets out of what leaves the machine, or goes on record.
 //!
 //! Within a text, only a run of a token's own characters is masked, so that masking can never hide a command.
 
@@ -8,7 +8,8 @@ use regex::Regex;
 use sayso_effects::words::split;
 use serde_json::Value;
 
-const MASK: &str = "[masked secret]";
+/// One word, so that a masked command still parses as it did.
+const MASK: &str = "MASKED_SECRET";
 const NAME: &str = "(?:password|passwd|passphrase|pwd|secret|token|(?:api|access|private|secret|signing|account)[_-]?key|credentials?|authorization|cookie)";
 
 /// Each has the words before a secret as its first group, and those after it as its second.
@@ -31,7 +32,7 @@ static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
 static SECRET_KEY: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(&format!("(?:^|_)(?:{NAME}|cvv|cvc|pin)s?$")).expect("the pattern is valid"));
 
-pub(super) fn masked(value: &Value) -> Value {
+pub(crate) fn masked(value: &Value) -> Value {
     match value {
         Value::String(text) => {
             let mask =

@@ -1,71 +1,9 @@
-//! The commands, through the real binary, in a scratch folder with a home of its own.
-#![cfg(test)]
+//! `check`, `scan`, `explain`, `eval` and `init`.
 
-#[path = "../../sayso/tests/remote/server.rs"]
-mod server;
-
-use std::fs;
-
-use assert_cmd::cargo::cargo_bin_cmd;
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
-const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
-const LS: &str = r#"{"tool": "Bash", "arguments": {"command": "ls"}}"#;
-
-/// A folder, and the variables that commands in it get.
-struct Scratch(TempDir, Vec<(&'static str, String)>);
-
-struct Run {
-    status: i32,
-    output: String,
-    errors: String,
-}
-
-impl Scratch {
-    fn new() -> Self {
-        let scratch = Self(tempfile::tempdir().unwrap(), Vec::new());
-        fs::create_dir(scratch.0.path().join("project")).unwrap();
-        scratch.with("rules.md", "Never force-push. Ask before sending email.")
-    }
-
-    fn with(self, name: &str, contents: impl AsRef<[u8]>) -> Self {
-        fs::write(self.0.path().join("project").join(name), contents).unwrap();
-        self
-    }
-
-    /// Runs `sayso` with arguments that are separated by spaces. `_` stands for a space, and `@` for the repository.
-    fn run(&self, arguments: &str, input: impl Into<Vec<u8>>) -> Run {
-        let mut command = cargo_bin_cmd!("sayso");
-        command
-            .env_clear()
-            .env("HOME", self.0.path())
-            .envs(self.1.clone())
-            .current_dir(self.0.path().join("project"))
-            .write_stdin(input);
-        let result = command
-            .args(arguments.split(' ').map(|word| word.replace('_', " ").replace('@', REPOSITORY)))
-            .output()
-            .unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        Run { status: result.status.code().unwrap(), output: text(result.stdout), errors: text(result.stderr) }
-    }
-}
-
-impl Run {
-    fn json(&self) -> Vec<Value> {
-        self.output.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
-    }
-
-    fn outcomes(&self) -> Vec<String> {
-        self.json().iter().map(|verdict| verdict["outcome"].as_str().unwrap().to_owned()).collect()
-    }
-
-    #[track_caller]
-    fn assert_refused(&self, cause: &str) {
-        assert!(self.status == 2 && self.output.is_empty() && self.errors.contains(cause), "{}", self.errors);
-    }
-}
+use crate::scratch::{LS, Scratch};
+use crate::server;
 
 #[test]
 fn the_main_job_prints_answers_and_the_deciding_sentence() {
@@ -90,7 +28,7 @@ fn check_exits_by_outcome_and_prints_the_contracts_verdict() {
     let run = scratch.run("check --policy rules.md --json", r#"{"id": "a", "tool": "send_email", "arguments": {}}"#);
     let verdict = &run.json()[0];
     let keys: Vec<&String> = verdict.as_object().unwrap().keys().collect();
-    assert_eq!(keys, ["id", "call_id", "tool", "outcome", "reason", "rule", "answers", "judge"]);
+    assert_eq!(keys, ["id", "call_id", "tool", "outcome", "reason", "rule", "answers", "judge", "queued"]);
     assert_eq!(verdict["rule"], json!({"text": "Ask before sending email.", "file": "rules.md", "line": 1}));
     assert_eq!((run.status, run.errors.trim()), (3, "using rules.md"));
 }

@@ -1,0 +1,9 @@
+//! The commands, through the real binary. The shell commands in calls are text, and never run.
+#![cfg(test)]
+
+mod commands;
+mod faults;
+mod journal;
+mod scratch;
+#[path = "../../../sayso/tests/remote/server.rs"]
+mod server;

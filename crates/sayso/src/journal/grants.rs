@@ -1,0 +1,115 @@
+//! Leave that goes beyond one call: a rule is set aside for a while, for one agent in one project.
+
+use std::time::{Duration, SystemTime};
+
+use rusqlite::params;
+use sayso_effects::words::excerpt;
+use serde::Serialize;
+use serde_json::json;
+
+use super::approvals::answer;
+use super::chain::Entry;
+use super::store::Fault;
+use super::{A_DAY, Journal, Reviewer, millis, time};
+use crate::Error;
+
+/// How far a grant reaches.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Span {
+    /// The call's conversation, for at most a day.
+    Conversation,
+    /// Any conversation, for this long.
+    For(Duration),
+}
+
+/// A rule that is set aside.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Grant {
+    /// The id of the verdict that it was given on.
+    pub id: String,
+    /// The rule's sentence.
+    pub rule: String,
+    /// Who gave it.
+    pub by: String,
+    /// Whether it is for one conversation.
+    pub for_conversation: bool,
+    /// When it ends.
+    #[serde(with = "humantime_serde")]
+    pub expires: SystemTime,
+}
+
+/// A grant, as the gate needs it.
+pub(crate) struct Granted {
+    pub id: String,
+    pub rule: String,
+    pub by: String,
+}
+
+impl Journal {
+    /// [Approves](Self::approve) a call, and sets aside the rule that stopped it. Whatever else would stop a call still does.
+    pub fn grant(&self, id: &str, span: Span, reviewer: &Reviewer) -> Result<(), Error> {
+        self.write(|connection| {
+            let id = answer(connection, id, reviewer, true)?;
+            let (scope, session, rule): (String, Option<String>, Option<String>) =
+                connection
+                    .query_row("SELECT scope, session, rule FROM requests WHERE id = ?", [&id], |row| row.try_into())?;
+            let refused = |cause| Fault::Refused(format!("{id} {cause}; approve the one call instead"));
+            let rule =
+                rule.ok_or_else(|| refused("was not stopped by a sentence of a policy, so there is no rule to grant"))?;
+            let (session, length) = match span {
+                Span::Conversation => (Some(session.ok_or_else(|| refused("names no conversation"))?), A_DAY),
+                Span::For(length) => (None, length.min(A_DAY * 366)),
+            };
+            let expires = millis(SystemTime::now() + length);
+            let insert = "INSERT OR REPLACE INTO grants VALUES (?, ?, ?, ?, ?, ?)";
+            connection.execute(insert, params![id, scope, session, rule, reviewer.name, expires])?;
+            let content =
+                json!({"rule": rule, "by": reviewer.name, "for_conversation": session.is_some(), "expires": expires});
+            Entry::new("grant", Some(&id)).append(connection, &content)
+        })
+    }
+
+    /// The grants in force.
+    pub fn grants(&self) -> Result<Vec<Grant>, Error> {
+        self.read(|connection| {
+            let query =
+                "SELECT id, rule, granter, session IS NOT NULL, expires FROM grants WHERE expires > ? ORDER BY rowid";
+            let mut statement = connection.prepare(query)?;
+            let grants = statement.query_map([millis(SystemTime::now())], |row| {
+                let (id, rule, by, for_conversation, expires) = row.try_into()?;
+                Ok(Grant { id, rule, by, for_conversation, expires: time(expires) })
+            })?;
+            Ok(grants.collect::<Result<_, _>>()?)
+        })
+    }
+
+    /// Ends a grant, with the approval that came with it if that is unspent.
+    pub fn revoke(&self, id: &str, reviewer: &Reviewer) -> Result<(), Error> {
+        let id = id.trim().to_uppercase();
+        self.write(|connection| {
+            if connection.execute("DELETE FROM grants WHERE id = ?", [&id])? == 0 {
+                return Err(Fault::Refused(format!("no grant has the id `{}`", excerpt(&id))));
+            }
+            connection.execute("UPDATE requests SET state = 'closed' WHERE id = ? AND state = 'approved'", [&id])?;
+            Entry::new("revocation", Some(&id)).append(connection, &json!({"by": reviewer.name, "note": reviewer.note}))
+        })
+    }
+
+    pub(crate) fn grants_for(
+        &self,
+        scope: &str,
+        session: Option<&str>,
+        now: SystemTime,
+    ) -> Result<Vec<Granted>, Error> {
+        self.read(|connection| {
+            let mut statement = connection.prepare_cached(
+                "SELECT id, rule, granter FROM grants WHERE scope = ? AND (session IS NULL OR session = ?) AND expires > ?",
+            )?;
+            let values = params![self.sign(scope), session.map(|session| self.sign(session)), millis(now)];
+            let grants = statement.query_map(values, |row| row.try_into().map(|(id, rule, by)| Granted { id, rule, by }))?;
+            Ok(grants.collect::<Result<_, _>>()?)
+        })
+    }
+}
