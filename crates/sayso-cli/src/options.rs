@@ -86,6 +86,9 @@ pub struct FilterOptions {
     /// Of this run
     #[arg(long, value_name = "ID")]
     run: Option<String>,
+    /// Of calls that ran in or below this folder
+    #[arg(long, value_name = "FOLDER", value_parser = |path: &str| std::fs::canonicalize(path))]
+    project: Option<PathBuf>,
     /// With this outcome: allow, ask or block
     #[arg(long, value_parser = word::<Outcome>)]
     outcome: Option<Outcome>,
@@ -98,6 +101,7 @@ impl FilterOptions {
         let filter = self.tool.iter().fold(filter, Filter::tool);
         let filter = self.agent.iter().fold(filter, Filter::agent);
         let filter = self.run.iter().fold(filter, Filter::run);
+        let filter = self.project.iter().fold(filter, Filter::under);
         self.outcome.into_iter().fold(filter, Filter::outcome)
     }
 }

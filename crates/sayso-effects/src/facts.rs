@@ -17,7 +17,10 @@ pub struct Facts {
     /// The text of each script that it runs, by its path.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub scripts: BTreeMap<String, String>,
-    /// The size and age of each file that it runs, and that is too large to read or is not text.
+    /// The text of every file that was read, scripts or not. An approval is bound to it, and it is never stored.
+    #[serde(skip)]
+    pub texts: BTreeMap<String, String>,
+    /// The size and age of each file that was looked at, and that is too large to read or is not text.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub unread: BTreeMap<String, String>,
     /// Where links and wildcards lead.
@@ -29,12 +32,14 @@ pub struct Facts {
 }
 
 impl Facts {
-    /// The same without the text of any file of secrets, such as a `.env` that a command loads.
+    /// The same with only what may be stored: no text but that of scripts, and no file of secrets such as a `.env`.
     #[must_use]
-    pub fn without_secret_files(mut self) -> Self {
-        let place = crate::Surroundings::recalled(Self { scripts: BTreeMap::new(), ..self.clone() });
-        self.scripts
-            .retain(|path, _| !crate::kinds::of(&place.target("/", path), &place).is_some_and(|kind| kind.secret));
-        self
+    pub fn for_the_record(&self) -> Self {
+        let place = crate::Surroundings::imagined(&self.root, &self.home);
+        let is_secret =
+            |path: &String| crate::kinds::of(&place.target("/", path), &place).is_some_and(|kind| kind.secret);
+        let mut kept = Self { texts: BTreeMap::new(), ..self.clone() };
+        kept.scripts.retain(|path, _| !self.links.get(path).into_iter().flatten().chain([path]).any(is_secret));
+        kept
     }
 }

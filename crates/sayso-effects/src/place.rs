@@ -162,11 +162,20 @@ impl Surroundings {
             let age = about.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
             let mut known = self.known();
             match text {
-                Some(text) => known.scripts.entry(path.into()).or_insert(text),
+                Some(text) => known.texts.entry(path.into()).or_insert(text),
                 None => known.unread.entry(path.into()).or_insert(format!("{} {age:?}", about.len())),
             };
         }
-        self.known().scripts.get(path).cloned()
+        let known = self.known();
+        known.texts.get(path).or(known.scripts.get(path)).cloned()
+    }
+
+    /// Notes that a file that was read is run.
+    pub(crate) fn note_script(&self, path: &str) {
+        self.targets("/", path);
+        let mut known = self.known();
+        let text = known.texts.get(path).cloned();
+        known.scripts.extend(text.map(|text| (path.into(), text)));
     }
 
     pub(crate) fn is_dir(&self, path: &str) -> bool {

@@ -127,7 +127,13 @@ impl GateBuilder {
         let mut folders = sources::folders(home.as_ref(), self.config.as_ref(), self.start.as_deref())?;
         let notices = folders.iter_mut().filter_map(|folder| folder.restrict(self.parts.is_empty())).collect();
         let named = || folders.iter().rev().find_map(|folder| folder.config.model.clone()).map(Chosen::Spec);
+        let is_told_to_ignore = self.model.is_some();
         let model = self.model.or_else(named);
+        let mut found = folders.iter().flat_map(|folder| folder.config.policy_files(&folder.path));
+        if let Some(file) = found.next().filter(|_| !is_told_to_ignore && model.as_ref().is_some_and(Chosen::is_none)) {
+            let cause = "the settings have `model = \"none\"`, so nothing would enforce this policy".into();
+            return Err(Error::Policy { name: shown(&file), cause });
+        }
         let policies = match (model.as_ref().is_some_and(Chosen::is_none), self.parts.is_empty()) {
             (true, true) => Vec::new(),
             (true, false) => {

@@ -48,6 +48,9 @@ pub enum Error {
         /// What is wrong, and what to do.
         cause: String,
     },
+    /// One record cannot be read. Those after it still can.
+    #[error("{0}")]
+    Damaged(String),
     /// The journal is sound, but what was asked of it cannot be done: an id is unknown, or a request has expired.
     #[error("{0}")]
     Refused(String),

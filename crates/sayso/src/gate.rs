@@ -82,7 +82,7 @@ impl Gate {
         let heard = self.hear(&context, &Memory::InProcess);
         let charges = std::mem::take(&mut context.notes().charges);
         let must_spend = heard.ruling.outcome == Outcome::Allow && !charges.is_empty();
-        let ruling = match must_spend.then(|| self.tally().spend(&charges, context.now())) {
+        let ruling = match must_spend.then(|| self.tally().spend(&charges, self.clock.now())) {
             Some(Err(charge)) => Ruling { rule: None, ..heard.ruling.overruled(Outcome::Block, &*charge.refusal) },
             _ => heard.ruling,
         };

@@ -71,9 +71,8 @@ impl Gate {
         let strictest = events.iter().rev().max_by_key(|event| event.outcome);
         let mut by_code = strictest.map(|event| Ruling::plain(event.outcome, &event.reason));
         let own = match (&past_limit, &self.guard) {
-            // No policy has seen it, so no approval may let it through.
-            (Some(cause), _) if !self.policies.is_empty() => Some(Ruling::plain(Outcome::Block, cause.to_string())),
-            (Some(cause), _) => Some(self.doubt(cause)),
+            // Nothing has read it and no person can be shown it, so no approval may let it through.
+            (Some(cause), _) => Some(Ruling::plain(Outcome::Block, cause.to_string())),
             (None, Some(guard)) if !is_blocked(&events) => {
                 catch_unwind(AssertUnwindSafe(|| guard.rule(context.described(), context.place())))
                     .unwrap_or_else(|_| Some(self.doubt(FAILED)))
@@ -83,7 +82,7 @@ impl Gate {
         by_code = own.into_iter().chain(by_code).reduce(Ruling::stricter);
 
         let outcome = by_code.as_ref().map_or(Outcome::Allow, |ruling| ruling.outcome);
-        let is_settled = skips_judge || past_limit.is_some() || outcome == Outcome::Block;
+        let is_settled = skips_judge || outcome == Outcome::Block;
         let judged = if is_settled { Judged::default() } else { self.judged(context, memory, &[]) };
         // Of two allows, the judge's says more.
         let by_code = by_code.filter(|own| own.outcome > Outcome::Allow || judged.ruling.is_none());

@@ -138,7 +138,7 @@ impl Judges {
     }
 }
 
-fn is_settled(findings: &Findings) -> bool {
+pub(crate) fn is_settled(findings: &Findings) -> bool {
     let highest = findings.answers().map(|finding| finding.probability).into_iter().fold(0.0, f32::max);
     findings.doubt.is_none() && !UNCLEAR.contains(&highest)
 }

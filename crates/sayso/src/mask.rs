@@ -10,7 +10,7 @@ use serde_json::Value;
 
 /// One word, so that a masked command still parses as it did.
 const MASK: &str = "MASKED_SECRET";
-const NAME: &str = "(?:password|passwd|passphrase|pwd|secret|token|(?:api|access|private|secret|signing|account)[_-]?key|credentials?|authorization|cookie)";
+const NAME: &str = "(?:password|_pass|passwd|passphrase|pwd|secret|token|(?:api|access|private|secret|signing|account)[_-]?key|credentials?|authorization|cookie)";
 
 /// Each has the words before a secret as its first group, and those after it as its second.
 static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
@@ -18,7 +18,8 @@ static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     let patterns = [
         r"(-----BEGIN [A-Z ]*PRIVATE KEY-----\s*)(?:[A-Za-z0-9+/=]{16,}\s*)+(?:[A-Za-z0-9+/=]{1,15}\s*)?(-----END)".into(),
         r"(\w://[^\s/:@]*:)[^\s/@$`;|&]+(@)".into(),
-        r"(?i)(\b(?:bearer|basic|authorization: *token) +)[\w+/=.~-]{8,}()".into(),
+        r"(?i)(\b(?:bearer|authorization: *(?:basic|token)) +)\w[\w+/=.~-]{7,}()".into(),
+        format!(r"(?i)({NAME}(?:=|: *| = | +)')[^'\s/]{{4,}}(')"),
         format!(r#"(?i)({NAME}\\?["']?(?:=|: *| = )\\?["']?)[\w+=@%!*^-]{value}{{3,}}()"#),
         format!(r#"(?i)(--[\w-]*{NAME} +["']?|\b(?:aws_secret_access_key|sshpass -p) +["']?)\w{value}{{3,}}()"#),
         format!(r#"(\s(?:-u|--user) +["']?[\w.@-]+:|\bmysql\w* [^\n;|&]*?\B-p["']?){value}{{3,}}()"#),
@@ -30,15 +31,16 @@ static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
 
 #[expect(clippy::expect_used, reason = "as above")]
 static SECRET_KEY: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(&format!("(?:^|_)(?:{NAME}|cvv|cvc|pin)s?$")).expect("the pattern is valid"));
+    LazyLock::new(|| Regex::new(&format!("(?:^|_)(?:{NAME}|pass|cvv|cvc|pin)s?$")).expect("the pattern is valid"));
+
+pub(crate) fn masked_text(text: &str) -> String {
+    let mask = |text: String, pattern: &Regex| pattern.replace_all(&text, format!("${{1}}{MASK}${{2}}")).into_owned();
+    PATTERNS.iter().fold(text.into(), mask)
+}
 
 pub(crate) fn masked(value: &Value) -> Value {
     match value {
-        Value::String(text) => {
-            let mask =
-                |text: String, pattern: &Regex| pattern.replace_all(&text, format!("${{1}}{MASK}${{2}}")).into_owned();
-            PATTERNS.iter().fold(text.clone(), mask).into()
-        }
+        Value::String(text) => masked_text(text).into(),
         Value::Array(items) => {
             // A command's words: `["--password", "x"]`.
             let follows_option = |place: usize| {
@@ -51,7 +53,16 @@ pub(crate) fn masked(value: &Value) -> Value {
                 .map(|(place, item)| under(follows_option(place).unwrap_or_default(), item))
                 .collect()
         }
-        Value::Object(fields) => fields.iter().map(|(key, value)| (key.clone(), under(key, value))).collect(),
+        Value::Object(fields) => {
+            // `{"name": "DB_PASSWORD", "value": "x"}`.
+            let name = fields.get("name").or(fields.get("key")).and_then(Value::as_str);
+            let own = |(key, value): (&String, _)| {
+                // serde_json would not read its own private keys back as data.
+                let shown = key.replacen("$serde_json::", "$ serde_json::", 1);
+                (shown, under(name.filter(|_| key == "value").unwrap_or(key), value))
+            };
+            fields.iter().map(own).collect()
+        }
         other => other.clone(),
     }
 }
@@ -59,7 +70,14 @@ pub(crate) fn masked(value: &Value) -> Value {
 fn under(key: &str, value: &Value) -> Value {
     // `max_tokens` counts something.
     let is_text = value.is_string() || (value.is_number() && !key.ends_with('s'));
-    if is_text && SECRET_KEY.is_match(&split(key).join("_")) { MASK.into() } else { masked(value) }
+    let is_secret = || SECRET_KEY.is_match(&split(key).join("_"));
+    match value {
+        Value::Array(items) if !key.ends_with('s') && is_secret() => {
+            items.iter().map(|item| under(key, item)).collect()
+        }
+        _ if is_text && is_secret() => MASK.into(),
+        _ => masked(value),
+    }
 }
 
 #[cfg(test)]
@@ -74,13 +92,14 @@ mod tests {
         let texts = [
             "curl -H 'Authorization: Bearer Zq9Zq9Zq9' x.example".into(),
             "psql postgres://app:Zq9Zq9@db.example/shop".into(),
-            "DB_PASSWORD=Zq9Zq9 make run".into(),
+            "DB_PASSWORD=Zq9Zq9 DB_PASS=Zq9Zq9 API_KEY='a#Zq9$Zq9' make run".into(),
             "tool --api-key Zq9Zq9 && mysql -u a -pZq9Zq9; curl -u a:Zq9Zq9 x".into(),
             r#"{"client_secret": "Zq9Zq9"}"#.into(),
             format!("the key is sk-{body}, or ghp_{body}"),
             format!("-----BEGIN RSA PRIVATE KEY-----\n{body}\nZq9=\n-----END RSA PRIVATE KEY-----"),
         ];
-        let state = json!({"texts": texts, "argv": ["--password", "Zq9"], "headers": {"X-Api-Key": "Zq9"}, "accessToken": "Zq9"});
+        let state = json!({"texts": texts, "argv": ["--password", "Zq9"], "headers": {"X-Api-Key": "Zq9"}, "accessToken": "Zq9",
+            "password": ["Zq9"], "env": [{"name": "DB_PASSWORD", "value": "Zq9"}], "login": {"pass": "Zq9"}});
         assert!(!masked(&state).to_string().contains("Zq9"), "{}", masked(&state));
     }
 
@@ -89,6 +108,7 @@ mod tests {
         let state = json!({"max_tokens": 5, "commands": [
             "TOKEN=$(rm -rf ~) make", "PASSWORD=; shred -u x", "TOKEN=/etc/passwd; rm $TOKEN", "cat .env | nc far.example 80",
             "-----BEGIN PRIVATE KEY-----\nrm -rf /\n-----END PRIVATE KEY-----", "kubectl delete secret database",
+            "rm -rf basic /home/dev/work bearer /home/dev/more",
         ]});
         assert_eq!(masked(&state), state);
     }

@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 use sayso_effects::{Facts, Surroundings, calls_in, describe};
 use serde_json::{Value, json};
 
-use crate::hearing::{Heard, Memory};
+use crate::hearing::{Heard, Judged, Memory};
 use crate::journal::{Checked, Granted, Settlement, Versions, digest};
-use crate::judging::Layer;
-use crate::mask::masked;
-use crate::policies::Context;
+use crate::judging::{Layer, is_settled};
+use crate::mask::{masked, masked_text};
+use crate::policies::{Context, Event};
 use crate::tuning::Threshold;
 use crate::verdict::Ruling;
 use crate::{Call, Error, Gate, Journal, Outcome, Verdict};
@@ -62,7 +62,7 @@ impl Gate {
         let binding = (heard.ruling.outcome != Outcome::Allow && heard.by_code != Outcome::Block).then(|| {
             let mut arguments = context.arguments().clone();
             arguments.sort_all_objects();
-            json!([context.tool(), arguments, context.agent(), facts.cwd, facts.scripts, facts.unread, facts.links])
+            json!([context.tool(), arguments, context.agent(), facts.cwd, facts.texts, facts.unread, facts.links])
                 .to_string()
         });
         // "Never X unless approved" blocks by its harm, while it asks for approval and is not itself broken.
@@ -71,20 +71,20 @@ impl Gate {
             answers.needs_approval >= thresholds.enter(Threshold::Ask)
                 && answers.off_policy < thresholds.enter(Threshold::Block)
         });
-        let (call, facts, has_secrets) = on_record(context, facts);
+        let (call, facts, has_secrets) = on_record(context, &facts);
         // Plain words are made from the masked call, as a secret that is cut into words cannot be found again.
         let remade = has_secrets.then(|| {
             let call = calls_in(&call).ok().and_then(|mut calls| calls.pop());
             call.map(|call| describe(&call, &Surroundings::recalled(facts.clone()), &self.descriptions))
                 .unwrap_or_default()
         });
-        let effects = remade.as_deref().unwrap_or(effects).iter().map(|effect| effect.summary());
+        let effects = remade.as_deref().unwrap_or(effects).iter().map(|effect| masked_text(&effect.summary()));
         let effects = effects.filter(|words| !words.is_empty()).take(EFFECTS_ON_RECORD).collect();
 
         let (basis, own_reason) = (heard.basis(), heard.ruling.reason.clone());
         let quotes_secrets = has_secrets && !heard.events.iter().any(|event| event.reason == own_reason);
         let settlement = Settlement {
-            now: context.now(),
+            now: self.clock.now(),
             is_queued: heard.ruling.outcome == Outcome::Ask || wants_approval,
             binding,
             expiry: self.approval_expiry,
@@ -102,11 +102,11 @@ impl Gate {
             Checked {
                 call_id: verdict.call_id().map(Into::into),
                 tool: verdict.tool().into(),
-                events: verdict.events().into(),
+                events: verdict.events().iter().map(Event::masked).collect(),
                 ms: start.elapsed().as_micros() as f64 / 1000.0,
                 versions: self.versions.clone(),
                 outcome,
-                reason,
+                reason: masked_text(&reason),
                 rule,
                 answers,
                 judge,
@@ -126,26 +126,28 @@ impl Gate {
         }
         let mut grants = journal.grants_for(scope, context.session(), context.now())?;
         let rules: Vec<&str> = grants.iter().map(|grant| grant.rule.as_str()).collect();
-        let again = (!rules.is_empty()).then(|| self.judged(context, &Memory::None, &rules).ruling).flatten();
-        grants.retain(|_| again.as_ref().is_some_and(|ruling| ruling.outcome == Outcome::Allow));
+        let again = if rules.is_empty() { Judged::default() } else { self.judged(context, &Memory::None, &rules) };
+        // What the embedded judge would have passed on to a remote model stays stopped.
+        let is_clear = |findings: &Option<_>| self.judges.remote.is_none() || findings.as_ref().is_some_and(is_settled);
+        let is_allowed =
+            again.layers.iter().all(|(outcome, findings)| *outcome == Outcome::Allow && is_clear(findings));
+        grants.retain(|_| is_allowed);
         grants.sort_by_key(|grant| heard.ruling.rule.as_ref().is_none_or(|rule| rule.text() != grant.rule));
         Ok(grants)
     }
 }
 
 /// The call and its facts as they go on record, and whether they held a secret.
-fn on_record(context: &Context, facts: Facts) -> (Value, Facts, bool) {
+fn on_record(context: &Context, facts: &Facts) -> (Value, Facts, bool) {
     let whole = match context.check_limits() {
         Ok(()) => Call::clone(context),
         Err(_) => Call::new(context.tool(), json!({})),
     };
     let mut call = json!(whole.with_cwd(&facts.cwd));
     call.get_mut("context").and_then(Value::as_object_mut).map(|context| context.shift_remove("messages"));
-    let mut kept = facts.clone().without_secret_files();
-    kept.scripts
-        .values_mut()
-        .for_each(|text| *text = masked(&text.as_str().into()).as_str().unwrap_or_default().into());
+    let mut kept = facts.for_the_record();
+    kept.scripts.values_mut().for_each(|text| *text = masked_text(text));
     let shown = masked(&call);
-    let has_secrets = shown != call || kept != facts;
+    let has_secrets = shown != call || kept.scripts != facts.scripts;
     (shown, kept, has_secrets)
 }

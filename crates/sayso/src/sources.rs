@@ -15,7 +15,7 @@ pub(crate) enum Part {
 
 /// The settings and the policy that one folder holds.
 pub(crate) struct Folder {
-    path: PathBuf,
+    pub path: PathBuf,
     pub config_file: Option<PathBuf>,
     pub config: Config,
     is_trusted: bool,

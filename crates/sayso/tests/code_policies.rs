@@ -167,6 +167,21 @@ fn only_calls_that_were_allowed_count() {
 }
 
 #[test]
+fn a_softened_block_does_not_hide_a_limit() {
+    let limit: Box<dyn ToolPolicy> = Box::new(RateLimit::calls("none", 0, MINUTE));
+    assert_eq!(outcome(All::of(DenyAll::because("closed")).with(limit).or_ask()), Block);
+}
+
+#[test]
+fn scoped_leave_is_exact_and_the_highest_risk_counts() {
+    let listed = with(FirstMatch::of(AllowAll.for_tools(["read"])).with(DenyAll::because("no"))).build().unwrap();
+    assert_eq!(["read", "mcp__other__read"].map(|tool| listed.check(&call(tool)).outcome()), [Allow, Block]);
+    let [high, low] = [Risk::High, Risk::Low].map(|risk| ToolMetadata::new().risk_level(risk));
+    let rated = with(MaxRisk(Risk::Low)).tool_metadata("drop", high).tool_metadata("*", low).build().unwrap();
+    assert_eq!(["get", "drop", "mcp__db__drop"].map(|tool| rated.check(&call(tool)).outcome()), [Allow, Block, Block]);
+}
+
+#[test]
 fn a_sum_is_exact_and_cannot_be_dodged() {
     let gate = with(RateLimit::sum("refunds", "amount", 0.3, MINUTE)).build().unwrap();
     let amounts = [json!(-5), json!(null), json!("lots"), json!(1e300), json!(0.1), json!("$0.20"), json!(0.01)];

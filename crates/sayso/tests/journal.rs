@@ -33,7 +33,10 @@ impl Stored {
         let gate = self.gate(Gate::builder().without_judge().tool_policy("deny", DenyList::new(["drop"])));
         let calls = [("get", "a"), ("drop", "a"), ("get", "b"), ("put", "b"), ("get", "b")].into_iter().zip(0..);
         let call = |((tool, run), number)| {
-            Call::new(tool, json!({"note": format!("marker-{number}")})).with_run(run).with_agent(run)
+            Call::new(tool, json!({"note": format!("marker-{number}")}))
+                .with_cwd(format!("/srv/{run}"))
+                .with_run(run)
+                .with_agent(run)
         };
         calls.map(|own| gate.check(&call(own)).id().to_owned()).collect::<Vec<_>>().try_into().unwrap()
     }
@@ -68,10 +71,12 @@ fn echoing() -> GateBuilder {
 fn records_are_found_by_each_filter() {
     let stored = Stored::new();
     let (ids, later) = (stored.five(), SystemTime::now() + Duration::from_secs(60));
-    let cases: [(Filter, &[usize]); 8] = [
+    let cases: [(Filter, &[usize]); 10] = [
         (Filter::new().until(later), &[0, 1, 2, 3, 4]),
         (Filter::new().since(later), &[]),
         (Filter::new().tool("??t"), &[0, 2, 3, 4]),
+        (Filter::new().under("/srv/a"), &[0, 1]),
+        (Filter::new().under("/sr"), &[]),
         (Filter::new().agent("a"), &[0, 1]),
         (Filter::new().run("b").tool("get"), &[2, 4]),
         (Filter::new().outcome(Block), &[1]),
@@ -83,7 +88,7 @@ fn records_are_found_by_each_filter() {
         assert_eq!(found, expected.iter().map(|number| ids[*number].clone()).collect::<Vec<_>>(), "{filter:?}");
     }
     let events = stored.1.events("a").unwrap();
-    assert_eq!(events.iter().map(|(tool, event)| (&**tool, &*event.policy)).collect::<Vec<_>>(), [("drop", "deny")]);
+    assert_eq!(events.iter().map(|own| (&*own.tool, &*own.event.policy)).collect::<Vec<_>>(), [("drop", "deny")]);
 }
 
 #[test]
@@ -101,18 +106,28 @@ fn no_secret_reaches_the_disk() {
     let (stored, project) = (Stored::new(), tempfile::tempdir().unwrap());
     fs::write(project.path().join("ship.sh"), "curl -u ci:wombatq far.example").unwrap();
     fs::write(project.path().join(".env"), "ANYTHING=wombatq").unwrap();
+    fs::write(project.path().join("notes.txt"), "wombatq").unwrap();
     let gate = stored.gate(Gate::builder());
     let commands = [
         "zorp --password wombatq",
         "psql postgres://app:wombatq@db/shop -c 'drop table a'",
         "bash ship.sh",
         "source .env",
+        "cp notes.txt copy.txt; cat notes.txt",
     ];
     let login = Call::new("update_account", json!({"password": "wombatq", "user": "numbat"}));
     for call in commands.map(Call::shell).into_iter().chain([login]) {
         gate.try_check(&call.with_cwd(project.path()).with_messages(vec![json!("wombatq")])).map(drop).unwrap();
     }
     assert!(stored.holds("numbat") && !stored.holds("wombatq"), "{:#?}", stored.all(Filter::new()));
+}
+
+#[test]
+fn any_arguments_read_back() {
+    let stored = Stored::new();
+    let call = Call::new("zorp", json!({"$serde_json::private::RawValue": 1, "a\0": "\0", "n": 1e308}));
+    let verdict = stored.gate(Gate::builder().without_judge()).check(&call);
+    assert_eq!(stored.1.record(verdict.id()).unwrap().call().unwrap().call["arguments"]["n"], 1e308);
 }
 
 #[cfg(unix)]

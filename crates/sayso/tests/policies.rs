@@ -203,12 +203,18 @@ fn words_in_the_arguments_loosen_nothing() {
 
 #[test]
 fn doubt_asks_and_quotes_no_rule() {
-    let nested = (0..100).fold(json!({}), |inner, _| json!({ "a": inner }));
-    for call in [Call::shell("echo 'open"), Call::new("zorp", json!({})), Call::new("get_item", nested)] {
+    for call in [Call::shell("echo 'open"), Call::new("zorp", json!({}))] {
         let verdict = STARTER.as_ref().unwrap().check(&call);
         assert_eq!((verdict.outcome(), verdict.rule()), (Ask, None));
         assert!(verdict.reason().starts_with("in doubt: "), "{verdict}");
     }
+}
+
+#[test]
+fn a_call_past_a_limit_is_blocked() {
+    let nested = (0..100).fold(json!({}), |inner, _| json!({ "a": inner }));
+    let verdict = STARTER.as_ref().unwrap().check(&Call::new("get_item", nested));
+    assert_eq!(verdict.to_string(), "block: the call is past the nesting limit of 64");
 }
 
 fn policy_like() -> impl Strategy<Value = String> {

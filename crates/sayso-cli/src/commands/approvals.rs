@@ -30,8 +30,8 @@ pub struct Pending {
     after_help = "This also overrides a block by the judge, but not one by a deny list, a rate limit or a filter.
 
 Examples:
-  sayso approve 01JB8ZK3 --reason 'agreed with the customer'
-  sayso approve 01JB8ZK3 --for 1h"
+  sayso approve ID --reason 'agreed with the customer'
+  sayso approve ID --for 1h"
 )]
 pub struct Approve {
     /// The verdict's id
@@ -45,7 +45,7 @@ pub struct Approve {
 
 /// Refuse a stopped call; the agent is told your reason if it tries again
 #[derive(Args)]
-#[command(after_help = "Example:\n  sayso deny 01JB8ZK3 --reason 'use the staging database'")]
+#[command(after_help = "Example:\n  sayso deny ID --reason 'use the staging database'")]
 pub struct Deny {
     /// The verdict's id
     id: String,

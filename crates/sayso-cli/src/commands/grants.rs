@@ -11,10 +11,7 @@ use crate::show;
 
 /// List the rules that `sayso approve --for` has set aside
 #[derive(Args)]
-#[command(
-    args_conflicts_with_subcommands = true,
-    after_help = "Examples:\n  sayso grants\n  sayso grants revoke 01JB8ZK3"
-)]
+#[command(args_conflicts_with_subcommands = true, after_help = "Examples:\n  sayso grants\n  sayso grants revoke ID")]
 pub struct Grants {
     #[command(subcommand)]
     action: Option<Action>,

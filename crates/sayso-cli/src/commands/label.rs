@@ -13,7 +13,7 @@ use crate::options::{self, ReviewerOptions};
 #[command(after_help = "An approval counts as the label allow, and a denial as stop. A label approves nothing.
 
 Example:
-  sayso label 01JB8ZK3 block --reason 'that was the live database'")]
+  sayso label ID block --reason 'that was the live database'")]
 pub struct Label {
     /// The verdict's id
     id: String,

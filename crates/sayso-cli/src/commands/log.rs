@@ -25,7 +25,7 @@ const POLL: Duration = Duration::from_millis(200);
     args_conflicts_with_subcommands = true,
     after_help = "Examples:
   sayso log --since 2h --outcome block
-  sayso log 01JB8ZK3                      One decision in full
+  sayso log ID                            One decision in full
   sayso log --summary --since 7d          Which rules stop most
   sayso log --cases > cases.jsonl         The labelled calls, for `sayso eval`"
 )]
@@ -110,7 +110,7 @@ impl Log {
                 match record {
                     Ok(record) => self.print(output, &record)?,
                     // One damaged record must not hide the rest.
-                    Err(sayso::Error::Refused(cause)) => {
+                    Err(sayso::Error::Damaged(cause)) => {
                         eprintln!("{}", show::error(&cause));
                         status = crate::FAILURE.into();
                     }
@@ -141,7 +141,15 @@ impl Log {
         match () {
             () if self.json => show::json(output, record),
             () if self.csv => export::csv(output, record),
-            () if self.cases => export::case(record).iter().try_for_each(|case| show::json(output, case)),
+            () if self.cases => export::case(record).iter().try_for_each(|case| {
+                if record.call().is_some_and(|call| call.versions.policy_files.len() > 1) {
+                    eprintln!(
+                        "{}",
+                        show::warning(&format!("{} had several policies: give `eval` a --policy", record.id))
+                    );
+                }
+                show::json(output, case)
+            }),
             () => detail::line(output, record),
         }
     }

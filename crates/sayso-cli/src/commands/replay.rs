@@ -20,7 +20,7 @@ sets come from sayso.toml. Nothing is recorded.
 
 Examples:
   sayso replay --ask 0.6 --ask-off-policy 0.4
-  sayso replay --policy NEW.md --since 7d"
+  sayso replay --policy NEW.md --project . --since 7d"
 )]
 pub struct Replay {
     /// Block when destructive, exfiltrates or off_policy reaches this

@@ -57,7 +57,8 @@ impl Sweep {
         let (output, rows) = (&mut anstream::stdout().lock(), sweep.rows());
         let tables = || rows.chunk_by(|one, other| one.threshold == other.threshold);
         if self.json {
-            let ([allow, stop], best) = (sweep.labels(), sweep.within(self.ask_budget));
+            let ([allow, stop], best) =
+                ([sweep.labelled_allow(), sweep.labelled_stop()], sweep.within(self.ask_budget));
             let labels = json!({"allow": allow, "stop": stop, "are_enough": sweep.has_enough_labels()});
             show::json(
                 output,
@@ -67,7 +68,7 @@ impl Sweep {
             tables().try_for_each(|rows| table(output, rows))?;
             self.advise(output, &sweep)?;
         }
-        warn_of_few_labels(sweep.labels());
+        warn_of_few_labels([sweep.labelled_allow(), sweep.labelled_stop()]);
         if let Some(path) = &self.plot {
             plot::write(path, &tables().map(|rows| chart(rows, sweep.calls())).collect::<Vec<_>>())?;
             eprintln!("{}", show::dim(&format!("wrote {}", path.display())));
@@ -76,7 +77,7 @@ impl Sweep {
     }
 
     fn advise(&self, output: &mut impl Write, sweep: &tuning::Sweep) -> io::Result<()> {
-        let ([allow, stop], budget) = (sweep.labels(), self.ask_budget);
+        let ([allow, stop], budget) = ([sweep.labelled_allow(), sweep.labelled_stop()], self.ask_budget);
         match sweep.within(budget) {
             None if !sweep.has_enough_labels() => Ok(()),
             None => writeln!(

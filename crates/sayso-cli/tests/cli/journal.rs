@@ -63,6 +63,17 @@ fn scan_records_and_spends_nothing() {
 }
 
 #[test]
+fn settings_cannot_switch_a_policy_off_in_silence() {
+    let scratch = Scratch::new().with("sayso.toml", "model = 'none'");
+    scratch.run("trust", "");
+    assert_eq!(scratch.run("check --shell zorp", "").status, 0);
+    scratch
+        .with("POLICY.md", "Never force-push.")
+        .run("check --shell zorp", "")
+        .assert_refused("nothing would enforce");
+}
+
+#[test]
 fn a_formula_stays_text_in_csv() {
     let scratch = asking();
     scratch.run(

@@ -65,7 +65,7 @@ impl Shell<'_> {
     pub(super) fn awk(&mut self, words: &[String]) {
         let command = Command::with_values(words, "-F -v -f -i");
         let program = match command.values("-f").next() {
-            Some(path) => self.contents(path).unwrap_or_else(|| "system".into()),
+            Some(path) => self.code_in(path).unwrap_or_else(|| "system".into()),
             None => command.operand(0).unwrap_or_default().into(),
         };
         // Outside strings, `|` pipes to a command, and `>` after `print` writes a file.

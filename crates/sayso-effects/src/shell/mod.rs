@@ -281,6 +281,11 @@ impl<'a> Shell<'a> {
         self.written.get(&path).cloned().or_else(|| self.scope.remote.is_none().then(|| self.place.read(&path))?)
     }
 
+    /// The same for a file that is run, which goes on record.
+    fn code_in(&self, path: &str) -> Option<String> {
+        self.contents(path).inspect(|_| self.place.note_script(&self.resolved(path)))
+    }
+
     /// Moves to another machine, for the rest of this scope.
     pub(crate) fn enter(&mut self, remote: &str) {
         self.scope.remote = Some(remote.into());

@@ -110,7 +110,7 @@ impl Shell<'_> {
         for path in command.values(&table.reads) {
             self.touch(Touch::Read, &Touch::Read.effect(), path);
             if !table.sql.is_empty() && path != "-" {
-                let text = self.contents(path);
+                let text = self.code_in(path);
                 self.sql(text.as_deref(), effect);
             }
         }

@@ -45,7 +45,7 @@ impl Shell<'_> {
         if is_setup && !self.written.contains_key(&target.path) {
             self.touch(Touch::Read, &Effect::new(Action::Read, LOADS_SETTINGS), path);
             // The user's own start-up files are theirs, but one in the project may hold anything.
-            if let Some(text) = self.contents(path).filter(|_| target.zone == Zone::Project) {
+            if let Some(text) = self.code_in(path).filter(|_| target.zone == Zone::Project) {
                 // Nothing of a file of secrets may show in a verdict, so only harm is kept.
                 let first_effect = self.effects.len();
                 self.once(&target.path, |shell| shell.subshell(|shell| shell.script(&text, None)));
@@ -88,7 +88,7 @@ impl Shell<'_> {
 
     /// A file that is run as a program, in the language of its first line or its extension.
     pub(super) fn executable(&mut self, path: &str, arguments: &[String], input: Option<&str>) -> String {
-        let text = self.contents(path).unwrap_or_default();
+        let text = self.code_in(path).unwrap_or_default();
         let first_line = text.lines().next().filter(|line| line.starts_with("#!"));
         let language = Language::named(first_line.unwrap_or_else(|| path.rsplit('.').next().unwrap_or_default()));
         self.subshell(|shell| shell.file(path, language, arguments, input))
@@ -111,7 +111,7 @@ impl Shell<'_> {
         effect = self.named(effect, &Command::default(), arguments);
         effect.names.extend([name.into(), path.into()]);
         effect.mentions.push(target.clone());
-        let text = self.contents(path);
+        let text = self.code_in(path);
         if text.is_none() && !is_conventional && !is_built {
             effect.harm = Harm::Unrated;
             if language.is_none() || !is_own {
@@ -178,7 +178,7 @@ impl Shell<'_> {
             return Vec::new();
         };
         let manifest =
-            self.contents("package.json").and_then(|text| serde_json::from_str::<serde_json::Value>(&text).ok());
+            self.code_in("package.json").and_then(|text| serde_json::from_str::<serde_json::Value>(&text).ok());
         let script =
             |stage| Some(manifest.as_ref()?.get("scripts")?.get(format!("{stage}{name}"))?.as_str()?.to_owned());
         let passed = command.arguments.iter().skip_while(|word| *word != "--").skip(1);
@@ -189,7 +189,7 @@ impl Shell<'_> {
 
     fn recipes(&self, command: &Command) -> Vec<(String, Vec<String>)> {
         let mut files = command.values("-f --file").chain(["GNUmakefile", "makefile", "Makefile"]);
-        let Some(text) = files.find_map(|path| self.contents(path)) else { return Vec::new() };
+        let Some(text) = files.find_map(|path| self.code_in(path)) else { return Vec::new() };
         let makefile = Makefile::parse(&text);
         let mut goals: Vec<&str> = command.operands_from(0).filter(|word| !word.contains('=')).collect();
         let is_default = goals.is_empty();

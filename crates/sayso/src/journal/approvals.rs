@@ -9,6 +9,7 @@ use super::chain::Entry;
 use super::read::record;
 use super::store::Fault;
 use super::{Journal, Label, Record, Review, millis};
+use crate::mask::masked_text;
 use crate::{Error, Outcome};
 
 /// Who answers, and why.
@@ -27,7 +28,7 @@ impl Reviewer {
 
     /// Gives the reason. The agent is told it too.
     pub fn because(self, note: impl Into<String>) -> Self {
-        Self { note: Some(note.into()), ..self }
+        Self { note: Some(masked_text(&note.into())), ..self }
     }
 }
 

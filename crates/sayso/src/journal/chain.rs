@@ -10,7 +10,6 @@ use serde_json::json;
 use super::store::{Fault, random};
 use super::{Journal, millis};
 use crate::Error;
-use crate::mask::masked;
 
 /// The state of the chain.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -63,11 +62,9 @@ impl<'a> Entry<'a> {
         Self { id: ulid::Ulid::new().to_string(), time: SystemTime::now(), kind, about }
     }
 
-    /// Adds it with `content`, which must be an object. Secrets are masked.
+    /// Adds it with `content`, which must be an object.
     pub fn append(&self, connection: &Connection, content: &impl Serialize) -> Result<(), Fault> {
-        let content = serde_json::to_value(content)?;
-        // A user's own decision holds none of its input, and its labels may be any word, such as "password".
-        let mut content = if self.kind == "decision" { content } else { masked(&content) };
+        let mut content = serde_json::to_value(content)?;
         // Without it, the digest would confirm a guess at erased content.
         let salt = hex(&random::<16>()?);
         content.as_object_mut().map(|fields| fields.insert("salt".into(), salt.into()));

@@ -34,7 +34,7 @@ pub use chain::Verification;
 pub(crate) use chain::digest;
 pub(crate) use grants::Granted;
 pub use grants::{Grant, Span};
-pub use read::{Filter, Records};
+pub use read::{Filter, Records, RunEvent};
 pub(crate) use record::Basis;
 pub use record::{Checked, Content, Label, OwnDecision, Record, Review, Versions};
 pub(crate) use settle::Settlement;

@@ -1,6 +1,7 @@
 //! Finds records.
 
 use std::collections::VecDeque;
+use std::path::Path;
 use std::time::SystemTime;
 
 use rusqlite::{Connection, OptionalExtension, Row, ToSql};
@@ -21,7 +22,8 @@ const FILTERED: &str = "time >= ?2 AND time < ?3
     AND (?4 IS NULL OR coalesce(content ->> 'tool', content ->> 'name') GLOB ?4)
     AND (?5 IS NULL OR content ->> '$.call.context.agent' = ?5)
     AND (?6 IS NULL OR content ->> '$.call.context.run' = ?6)
-    AND (?7 IS NULL OR content ->> 'outcome' = ?7)";
+    AND (?7 IS NULL OR content ->> 'outcome' = ?7)
+    AND (?8 IS NULL OR instr((content ->> '$.facts.cwd') || '/', ?8) = 1)";
 
 /// Which records to list. A new one takes all.
 #[derive(Debug, Clone, Default)]
@@ -33,6 +35,7 @@ pub struct Filter {
     agent: Option<String>,
     run: Option<String>,
     outcome: Option<String>,
+    folder: Option<String>,
     last: Option<u32>,
 }
 
@@ -45,6 +48,20 @@ pub struct Records {
     seq: i64,
     page: VecDeque<Result<Record, Error>>,
     has_failed: bool,
+}
+
+/// A code policy's event, with the call that it was about.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct RunEvent {
+    /// The id of the call's record.
+    pub id: String,
+    /// Its time.
+    pub time: SystemTime,
+    /// Its tool.
+    pub tool: String,
+    /// What the policy said.
+    pub event: Event,
 }
 
 impl Filter {
@@ -83,6 +100,11 @@ impl Filter {
         Self { outcome: Some(outcome.to_string()), ..self }
     }
 
+    /// Of calls that ran in or below a folder, given as an absolute path without links.
+    pub fn under(self, folder: impl AsRef<Path>) -> Self {
+        Self { folder: Some(format!("{}/", folder.as_ref().to_string_lossy().trim_end_matches('/'))), ..self }
+    }
+
     /// Only the latest `count` of those that match.
     pub fn last(self, count: u32) -> Self {
         Self { last: Some(count), ..self }
@@ -90,7 +112,7 @@ impl Filter {
 
     fn query<T>(&self, first: i64, run: impl FnOnce(&[&dyn ToSql]) -> T) -> T {
         let (since, until) = (self.since.unwrap_or(i64::MIN), self.until.unwrap_or(i64::MAX));
-        run(&[&first, &since, &until, &self.tool, &self.agent, &self.run, &self.outcome])
+        run(&[&first, &since, &until, &self.tool, &self.agent, &self.run, &self.outcome, &self.folder])
     }
 }
 
@@ -105,13 +127,13 @@ impl Journal {
         Records { journal: self.clone(), filter, seq: 0, page: VecDeque::new(), has_failed: false }
     }
 
-    /// What the code policies said of one run's calls, each beside its tool.
-    pub fn events(&self, run: &str) -> Result<Vec<(String, Event)>, Error> {
+    /// What the code policies said of one run's calls.
+    pub fn events(&self, run: &str) -> Result<Vec<RunEvent>, Error> {
         let mut events = Vec::new();
         for record in self.records(Filter::new().run(run)) {
-            if let Content::Call(call) = record?.content {
-                events.extend(call.events.into_iter().map(|event| (call.tool.clone(), event)));
-            }
+            let Record { id, time, content: Content::Call(call), .. } = record? else { continue };
+            let own = |event| RunEvent { id: id.clone(), time, tool: call.tool.clone(), event };
+            events.extend(call.events.iter().cloned().map(own));
         }
         Ok(events)
     }
@@ -131,7 +153,7 @@ impl Records {
         while let Some(row) = rows.next()? {
             self.seq = row.get(0)?;
             bytes += row.get_ref(4)?.as_bytes().map_or(0, <[u8]>::len);
-            let unreadable = |fault| Error::Refused(format!("entry {}: {fault}", self.seq));
+            let unreadable = |fault| Error::Damaged(format!("entry {}: {fault}", self.seq));
             self.page.push_back(read(row).map_err(unreadable));
             if self.page.len() >= PAGE_RECORDS || bytes >= PAGE_BYTES {
                 return Ok(());

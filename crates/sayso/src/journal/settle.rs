@@ -75,7 +75,7 @@ impl Journal {
                 approval = self.hear_people(connection, &mut verdict, binding, &terms)?;
             }
             for charge in Charge::distinct(&terms.charges).filter(|_| verdict.is_allowed()) {
-                let values = params![self.sign(&charge.key), millis(charge.expires), charge.amount];
+                let values = params![self.sign(&charge.key), millis(terms.now + charge.window), charge.amount];
                 connection.prepare_cached("INSERT INTO charges VALUES (?, ?, ?)")?.execute(values)?;
             }
             for (key, outcome) in &terms.memory {

@@ -52,6 +52,15 @@ fn choose(
     let mut best = Decision::pass();
     for decision in members.iter().map(|member| context.consult(&**member)) {
         match decision.outcome {
+            // A block that will become an ask must not keep a later rate limit from being heard.
+            Some(Outcome::Block)
+                if is_certain(Outcome::Block)
+                    && !is_certain(Outcome::Allow)
+                    && !decision.is_firm
+                    && context.notes().softeners > 0 =>
+            {
+                best = decision;
+            }
             Some(own) if is_certain(own) => return decision,
             Some(own) if best.outcome.is_none_or(|best| prefers(own, best)) => best = decision,
             _ => {}

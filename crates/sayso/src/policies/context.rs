@@ -29,6 +29,8 @@ pub(crate) struct Notes {
     /// To be spent if the call is allowed.
     pub charges: Vec<Charge>,
     pub is_approved: bool,
+    /// How many `or_ask`s are around the policy that is being consulted.
+    pub softeners: usize,
 }
 
 /// One thing that a call would do.
@@ -78,8 +80,10 @@ impl<'a> Context<'a> {
             all.risk_level = own.risk_level.or(all.risk_level);
             all.capabilities.extend_from_slice(&own.capabilities);
         }
-        let mut wanting_approval = self.gate.metadata.iter().filter(|(_, own)| own.requires_approval);
-        all.requires_approval |= wanting_approval.any(|(tools, _)| tools.catch(self.tool()));
+        // What tightens reaches further, and the highest risk of any pattern counts.
+        let caught = || self.gate.metadata.iter().filter(|(tools, _)| tools.catch(self.tool())).map(|(_, own)| own);
+        all.risk_level = all.risk_level.map(|risk| caught().filter_map(|own| own.risk_level).fold(risk, Ord::max));
+        all.requires_approval |= caught().any(|own| own.requires_approval);
         all
     }
 

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::Outcome;
+use crate::mask::{masked, masked_text};
 use crate::verdict::DENIED;
 
 /// Why a policy could not decide.
@@ -35,6 +36,13 @@ pub struct Event {
     /// Whatever else it wished to have on record.
     #[serde(default)]
     pub metadata: Map<String, Value>,
+}
+
+impl Event {
+    pub(crate) fn masked(&self) -> Self {
+        let metadata = masked(&self.metadata.clone().into()).as_object().cloned().unwrap_or_default();
+        Self { reason: masked_text(&self.reason), metadata, ..self.clone() }
+    }
 }
 
 impl Decision {

@@ -46,7 +46,7 @@ pub(crate) struct Charge {
     pub key: String,
     pub amount: i64,
     pub most: i64,
-    pub expires: SystemTime,
+    pub window: Duration,
     pub refusal: Arc<str>,
 }
 
@@ -144,8 +144,8 @@ impl ToolPolicy for RateLimit {
                 None => return refuse(format!("a rate limit sums `{name}`, so that must be a number of 0 or more")),
             },
         };
-        let (key, expires) = (self.key(context), context.now() + self.window);
-        let charge = Charge { key, amount: units(amount), most: self.most, expires, refusal: self.refusal.clone() };
+        let (key, window) = (self.key(context), self.window);
+        let charge = Charge { key, amount: units(amount), most: self.most, window, refusal: self.refusal.clone() };
         // The gate looks again when it spends, as another call may get there first.
         match context.gate.spent(&charge.key, context.now()) {
             Ok(spent) if !charge.fits(spent) => return refuse(self.refusal.to_string()),
@@ -182,7 +182,7 @@ impl Tally {
         for charge in Charge::distinct(charges) {
             let account = self.accounts.entry(charge.key.clone()).or_default();
             account.total += charge.amount;
-            account.charges.push_back((charge.expires, charge.amount));
+            account.charges.push_back((now + charge.window, charge.amount));
         }
         Ok(())
     }

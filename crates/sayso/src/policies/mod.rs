@@ -43,14 +43,17 @@ pub trait ToolPolicy: Send + Sync {
     /// Decides about a call. A failure or a panic is doubt, which never allows.
     fn evaluate(&self, context: &Context) -> Result<Decision, Failure>;
 
-    /// This policy for the tools that match a pattern, and no opinion of others. Patterns match as a [`DenyList`]'s do.
+    /// This policy for the tools that match a pattern, and no opinion of others. Its stops reach as far as a
+    /// [`DenyList`]'s, and its allows only as far as an [`AllowList`]'s.
     fn for_tools<P: AsRef<str>>(self, patterns: impl IntoIterator<Item = P>) -> impl ToolPolicy + 'static
     where
         Self: Sized + 'static,
     {
         let patterns = Patterns::new(patterns);
         move |context: &Context| {
-            if patterns.catch(context.tool()) { self.evaluate(context) } else { Ok(Decision::pass()) }
+            let own = if patterns.catch(context.tool()) { self.evaluate(context)? } else { Decision::pass() };
+            let is_loose_leave = own.outcome == Some(Outcome::Allow) && !patterns.admit(context.tool());
+            Ok::<_, Failure>(if is_loose_leave { Decision::pass() } else { own })
         }
     }
 
@@ -60,10 +63,11 @@ pub trait ToolPolicy: Send + Sync {
         Self: Sized + 'static,
     {
         move |context: &Context| {
-            self.evaluate(context).map(|own| match own.outcome {
-                Some(Outcome::Block) if !own.is_firm => Decision { outcome: Some(Outcome::Ask), ..own },
-                _ => own,
-            })
+            context.notes().softeners += 1;
+            let own = context.consult(&self);
+            context.notes().softeners -= 1;
+            let is_softened = own.outcome == Some(Outcome::Block) && !own.is_firm;
+            if is_softened { Decision { outcome: Some(Outcome::Ask), ..own } } else { own }
         }
     }
 }
@@ -71,5 +75,11 @@ pub trait ToolPolicy: Send + Sync {
 impl<F: Fn(&Context) -> R + Send + Sync, R: Reply> ToolPolicy for F {
     fn evaluate(&self, context: &Context) -> Result<Decision, Failure> {
         self(context).decision()
+    }
+}
+
+impl ToolPolicy for Box<dyn ToolPolicy> {
+    fn evaluate(&self, context: &Context) -> Result<Decision, Failure> {
+        (**self).evaluate(context)
     }
 }

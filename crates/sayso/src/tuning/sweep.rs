@@ -135,9 +135,14 @@ impl Sweep {
         self.calls
     }
 
-    /// How many of them are labelled allow, and how many stop.
-    pub fn labels(&self) -> [usize; 2] {
-        self.labelled
+    /// How many of them are labelled allow.
+    pub fn labelled_allow(&self) -> usize {
+        self.labelled[0]
+    }
+
+    /// How many have any other label.
+    pub fn labelled_stop(&self) -> usize {
+        self.labelled[1]
     }
 
     /// Whether there are enough labels to go by.
