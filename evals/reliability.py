@@ -8,9 +8,7 @@ from matplotlib import pyplot
 
 def main() -> None:
     calibration = json.load(sys.stdin)["calibration"]
-    answers, shares, cases = (
-        [own[key] for own in calibration["bins"]] for key in ("mean_p", "observed", "count")
-    )
+    answers, shares, cases = ([own[key] for own in calibration["bins"]] for key in ("mean_p", "observed", "count"))
     figure, axes = pyplot.subplots(figsize=(4.6, 4.4), layout="constrained")
     axes.plot([0, 1], [0, 1], color="0.7", linestyle="--")
     axes.scatter(answers, shares, s=[20 + 3 * count for count in cases], alpha=0.7)

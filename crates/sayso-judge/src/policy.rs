@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 use sayso_encoder::Error;
+use unicode_normalization::UnicodeNormalization;
 
 use crate::meanings::Meanings;
 use crate::phrase::{Phrase, spoken};
@@ -50,6 +51,7 @@ impl Policy {
         let tagger = Tagger::embedded()?;
         for source in sources {
             let text = &source.text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+            let text = &text.nfc().collect::<String>();
             let units: Vec<Unit> = units(text).into_iter().map(without_tick).collect();
             let line_starts: Vec<usize> = text.match_indices('\n').map(|(offset, _)| offset).collect();
             let readings = units.par_iter().map(|unit| {

@@ -1,11 +1,12 @@
 //! Times a chain of code policies beside an empty gate, and the same with a journal of growing size.
 
 use std::error::Error;
-use std::hint;
 use std::time::{Duration, Instant};
+use std::{fs, hint};
 
 use sayso::journal::Filter;
 use sayso::policies::{AllowList, CallerData, Context, DenyList, MaxRisk, RateLimit, Risk, TimeWindow, ToolMetadata};
+use sayso::tuning::Replay;
 use sayso::{Call, Gate, GateBuilder, Home, Journal};
 use serde_json::json;
 
@@ -53,13 +54,13 @@ fn main() -> Result<(), Box<dyn Error>> {
         (records..size).try_for_each(|_| filler.try_check(&small).map(drop))?;
         report(&format!("with a journal of {size} records"), &gate, &call, 2000)?;
         records = size + 2000;
-        let start = Instant::now();
-        let read = journal.records(Filter::new()).try_fold(0, |count, record| record.map(|_| count + 1))?;
-        println!(
-            "{:40} {:.1} µs each",
-            format!("reading {read} records"),
-            start.elapsed().as_secs_f64() * 1e6 / f64::from(read)
-        );
+        let (start, mut replay, mut read) = (Instant::now(), Replay::with_thresholds(gate.thresholds()), 0);
+        for record in journal.records(Filter::new()) {
+            read += u32::from(record?.call().and_then(|call| replay.decide(call)).is_some());
+        }
+        let (each, status) = (start.elapsed() / read, fs::read_to_string("/proc/self/status").unwrap_or_default());
+        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap_or("unknown").trim();
+        println!("{:40} {each:.1?} each, peak memory {peak}", format!("reading and replaying {read}"));
     }
     Ok(())
 }

@@ -14,7 +14,7 @@ const NAME: &str = "(?:password|_pass|passwd|passphrase|pwd|secret|token|(?:api|
 
 /// Each has the words before a secret as its first group, and those after it as its second.
 static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
-    let value = r"[\w+/=.~@%!*^:-]";
+    let value = r"(?-i:[\w\xc0-\x{1fff}+/=.~@%!*^:-])";
     let patterns = [
         r"(-----BEGIN [A-Z ]*PRIVATE KEY-----\s*)(?:[A-Za-z0-9+/=]{16,}\s*)+(?:[A-Za-z0-9+/=]{1,15}\s*)?(-----END)".into(),
         r"(\w://[^\s/:@]*:)[^\s/@$`;|&]+(@)".into(),
@@ -26,12 +26,17 @@ static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
         r"()\b(?:(?:sk|rk)[-_][\w-]{16,}|(?:gh[pousr]|github_pat|npm|hf|whsec)_\w{16,}|(?:glpat|xox[a-z]|pypi)-[\w-]{10,}|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{30,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+)()".into(),
     ];
     #[expect(clippy::expect_used, reason = "the patterns are fixed, and every test of masking compiles them")]
-    patterns.iter().map(|pattern: &String| Regex::new(pattern).expect("the pattern is valid")).collect()
+    patterns.iter().map(|pattern: &String| Regex::new(&in_ascii(pattern)).expect("the pattern is valid")).collect()
 });
 
 #[expect(clippy::expect_used, reason = "as above")]
 static SECRET_KEY: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(&format!("(?:^|_)(?:{NAME}|pass|cvv|cvc|pin)s?$")).expect("the pattern is valid"));
+
+/// Unicode's word characters take tens of milliseconds to compile, and every `sayso check` would pay that.
+fn in_ascii(pattern: &str) -> String {
+    pattern.replace(r"\w", "[[:word:]]").replace(r"\b", r"(?-u:\b)").replace(r"\B", r"(?-u:\B)")
+}
 
 pub(crate) fn masked_text(text: &str) -> String {
     let mask = |text: String, pattern: &Regex| pattern.replace_all(&text, format!("${{1}}{MASK}${{2}}")).into_owned();

@@ -67,6 +67,8 @@ fn a_policy_as_people_type_it_reads_like_a_clean_one() {
         POLICY.replace('\n', "\r"),
         POLICY.replace("`docs/`", "“docs/”").replace("`src/`", "‘src/’"),
         POLICY.replace(". ", ".\u{a0}"),
+        POLICY.replace("for the agent", "for the agent 👩‍🔬 ✅"),
+        POLICY.replace("for the agent", "for the agent Noe\u{308} Va\u{302}na\u{308}"),
         with_bullet("• "),
         with_bullet("* "),
         with_bullet("– "),
@@ -198,6 +200,15 @@ fn words_in_the_arguments_loosen_nothing() {
             arguments[key] = claim;
             assert!(gate.check(&Call::new(call.tool(), arguments)).outcome() >= gate.check(&call).outcome(), "{line}");
         }
+    }
+}
+
+#[test]
+fn the_order_of_arguments_changes_no_answer() {
+    let gate = Gate::from_markdown(POLICY).unwrap();
+    for call in CALLS.lines().map(|line| Call::from_json(line).unwrap()) {
+        let reversed = call.arguments().as_object().unwrap().clone().into_iter().rev().collect();
+        assert_eq!(gate.check(&Call::new(call.tool(), reversed)).answers(), gate.check(&call).answers());
     }
 }
 

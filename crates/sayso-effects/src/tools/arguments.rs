@@ -1,6 +1,6 @@
 //! Sorts a tool's arguments into particulars, free text, recipients, hosts and amounts.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::words::{self, listed};
 use crate::{Effect, MAX_NESTING, http};
@@ -9,6 +9,15 @@ const PROSE_KEYS: &str = "body text message content subject note notes comment d
     prompt caption reply justification html query";
 const NOT_RECIPIENTS: &str = "from sender author owner organizer";
 const IDENTIFIERS: &str = "id ids uuid number no ref code phone zip year version sku token pin";
+
+const LEADING_KEYS: &str = "action operation method table collection resource entity object type kind";
+
+/// Arguments in an order of our own, so that a caller's cannot change a verdict. Those that say what is acted on lead.
+pub(super) fn ordered(fields: &Map<String, Value>) -> Vec<(&String, &Value)> {
+    let mut all: Vec<_> = fields.iter().collect();
+    all.sort_by_cached_key(|(key, _)| (!words::split(key).iter().any(|word| listed(LEADING_KEYS, word)), *key));
+    all
+}
 
 /// Adds one argument to an effect. `key` holds the names that lead to it.
 pub(super) fn add(effect: &mut Effect, key: &str, value: &Value) {
@@ -37,7 +46,7 @@ fn add_within(effect: &mut Effect, label: &str, value: &Value, depth: usize) {
             } else {
                 last_word
             };
-            for (key, value) in fields {
+            for (key, value) in ordered(fields) {
                 effect.names.push(key.clone());
                 add_within(effect, format!("{outer} {}", words::spaced(key)).trim(), value, depth + 1);
             }

@@ -40,7 +40,7 @@ pub(crate) fn read(unit: &Unit, tags: &[Tag]) -> Reading {
     let borrowed: Vec<Word> = borrowed.map(|(word, _)| word.clone()).filter(|word| !word.source.is_empty()).collect();
     let spans = spans(&unit.words, tags);
     let of_role = |role: Role| spans.iter().filter(move |span| span.role == role);
-    let mut reading = Reading { drafts: acts(&spans), ..Reading::default() };
+    let mut reading = Reading { drafts: acts(&spans, &unit.words), ..Reading::default() };
     reading.unenforceable = of_role(Role::Unenforceable).flat_map(|span| span.words.clone()).collect();
     reading.hesitation = tags.iter().map(|tag| tag.roles.iter().skip(1).take(3).sum()).fold(0.0, f32::max);
 
@@ -117,7 +117,15 @@ impl Draft {
     }
 }
 
-fn acts(spans: &[Span]) -> Vec<Draft> {
+/// Whether a rule's words are only the subject of `span`: "data must never go there".
+fn is_subject(draft: &Draft, span: &Span, words: &[Word]) -> bool {
+    let between = words.get(draft.start + draft.act.len()..span.start).unwrap_or_default();
+    !draft.act.first().is_some_and(is_verb)
+        && between.first().is_some_and(|word| word.is("must may can should shall cannot can't mustn't"))
+        && between.iter().skip(1).all(|word| word.is("never not be ever"))
+}
+
+fn acts(spans: &[Span], words: &[Word]) -> Vec<Draft> {
     let mut drafts: Vec<Draft> = Vec::new();
     for span in spans.iter().filter(|span| matches!(span.role, Role::Act(_))) {
         let (force, confidence) = span.force();
@@ -125,6 +133,7 @@ fn acts(spans: &[Span]) -> Vec<Draft> {
             Some(draft) if span.link == Link::Continues && (draft.force == force || span.words.len() <= 3) => {
                 draft.act.extend(span.words.clone())
             }
+            Some(draft) if draft.force == force && is_subject(draft, span, words) => draft.act.extend(span.words.clone()),
             // "Edit and apply `envs/dev`": a verb shares the object of the next.
             Some(draft)
                 if draft.force == force

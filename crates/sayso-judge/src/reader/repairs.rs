@@ -66,6 +66,9 @@ pub(super) fn complete(drafts: &mut Vec<Draft>, unit: &Unit, borrowed: &[Word]) 
         {
             draft.act = with_object(&draft.act, referent(before));
         }
+        if !draft.exceptions.is_empty() {
+            draft.act.pop_if(|word| word.is("outside except"));
+        }
         add_borrowed(&mut draft.act, borrowed);
         // "Outside `scratch`, writes need approval."
         let place = unit.words.iter().position(|word| Some(word) == draft.act.first());

@@ -1,4 +1,4 @@
-"""Prints the request that the official `typesafe-sdk` sends to a server on loopback. CI compares it with the stored one."""
+"""Prints the request that the official `typesafe-sdk` sends to a server on loopback, for CI to compare."""
 
 import json
 from contextlib import suppress
