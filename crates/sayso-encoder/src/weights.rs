@@ -10,7 +10,8 @@ use crate::Matrix;
 pub struct Error(String);
 
 impl Error {
-    pub(crate) fn from(cause: impl ToString) -> Self {
+    /// An error with this cause.
+    pub fn from(cause: impl ToString) -> Self {
         Self(cause.to_string())
     }
 }

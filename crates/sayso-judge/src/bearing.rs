@@ -8,10 +8,9 @@ use crate::{Force, Rule, Scores};
 /// An act this unlikely is not worth weighing.
 pub(crate) const NEGLIGIBLE: f32 = 0.001;
 
-/// What is added to the models' logit. The models learn from pairs of which many match, and a call meets few of a
-/// policy's rules; but once a rule's act holds, its conditions are likely to be about the call too.
+/// What is added to the models' logit, for evidence that they do not see. Set on the development sets.
 mod prior {
-    pub const ACT: f32 = -0.5;
+    /// Once a rule's act holds, its conditions are likely to be about the call too.
     pub const CONDITION: f32 = 0.5;
     /// The call shows a path, host or name that the rule gives.
     pub const NAMED: f32 = 0.5;
@@ -44,7 +43,7 @@ pub(crate) struct Sight<'a> {
 impl<'a> Sight<'a> {
     pub fn bearing(&self, rule: &'a Rule) -> Bearing<'a> {
         let sense = if rule.force == Force::Permit && rule.only.is_empty() { Sense::Loosens } else { Sense::Tightens };
-        let (act, alternative) = self.holds(&rule.act, sense, prior::ACT);
+        let (act, alternative) = self.holds(&rule.act, sense, 0.0);
         if act.possible <= NEGLIGIBLE || self.core.is_empty() {
             return Bearing::default();
         }

@@ -81,7 +81,12 @@ impl<'a> Tool<'a> {
     }
 
     fn fields(&self) -> impl Iterator<Item = (String, &Value)> {
-        self.call.arguments.as_object().into_iter().flat_map(arguments::ordered).map(|(key, value)| (words::split(key).join("_"), value))
+        self.call
+            .arguments
+            .as_object()
+            .into_iter()
+            .flat_map(arguments::ordered)
+            .map(|(key, value)| (words::split(key).join("_"), value))
     }
 
     fn values<'s>(&'s self, keys: &'s str) -> impl Iterator<Item = &'s Value> {

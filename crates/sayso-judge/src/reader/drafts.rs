@@ -133,7 +133,9 @@ fn acts(spans: &[Span], words: &[Word]) -> Vec<Draft> {
             Some(draft) if span.link == Link::Continues && (draft.force == force || span.words.len() <= 3) => {
                 draft.act.extend(span.words.clone())
             }
-            Some(draft) if draft.force == force && is_subject(draft, span, words) => draft.act.extend(span.words.clone()),
+            Some(draft) if draft.force == force && is_subject(draft, span, words) => {
+                draft.act.extend(span.words.clone())
+            }
             // "Edit and apply `envs/dev`": a verb shares the object of the next.
             Some(draft)
                 if draft.force == force
