@@ -1,11 +1,13 @@
 """Times the judge's encoders beside ONNX Runtime: the same weights and tokens, integer products, one thread each."""
 
 import json
+import logging
 import os
 import statistics
 import subprocess
 import tempfile
 import timeit
+import warnings
 from pathlib import Path
 
 import numpy
@@ -83,10 +85,13 @@ def peer(model: str, vectors: Tensor) -> tuple[float, Tensor]:
     with tempfile.TemporaryDirectory() as folder:
         path = f"{folder}/model.onnx"
         torch.onnx.export(Encoder(model), (vectors,), path, input_names=["vectors"], dynamo=False)
-        optimize_model(path, opt_level=1).save_model_to_file(path)
-        quantize_dynamic(
-            path, path, ["MatMul"], per_channel=True, reduce_range=True, extra_options={"DefaultTensorType": 1}
-        )
+        graph = optimize_model(path, opt_level=1)
+        graph.save_model_to_file(path)
+        # Products with the distances' keys and queries stay in floats, as they do in Sayso.
+        far = {weight.name for weight in graph.model.graph.initializer if len(weight.dims) == 3}
+        kept = [node.name for node in graph.get_nodes_by_op_type("MatMul") if node.input[1] in far]
+        floats = {"DefaultTensorType": 1}
+        quantize_dynamic(path, path, ["MatMul"], True, True, nodes_to_exclude=kept, extra_options=floats)
         session = onnxruntime.InferenceSession(path, options)
     inputs = {"vectors": vectors.numpy()}
     times = timeit.repeat(lambda: session.run(None, inputs), number=1, repeat=101)
@@ -94,6 +99,8 @@ def peer(model: str, vectors: Tensor) -> tuple[float, Tensor]:
 
 
 def main() -> None:
+    logging.disable(logging.WARNING)
+    warnings.simplefilter("ignore")
     torch.manual_seed(1)
     for model, words, count, length in BATCHES:
         tokens, table = torch.randint(2000, 6000, (count, length)), load_file(WEIGHTS / f"{words}.safetensors")
