@@ -157,7 +157,8 @@ impl Surroundings {
     }
 
     pub(crate) fn read(&self, path: &str) -> Option<String> {
-        if let Some(about) = self.on_disk.then(|| fs::metadata(path).ok()).flatten().filter(fs::Metadata::is_file) {
+        let is_new = self.on_disk && !self.known().texts.contains_key(path);
+        if let Some(about) = is_new.then(|| fs::metadata(path).ok()).flatten().filter(fs::Metadata::is_file) {
             let text = (about.len() <= MAX_SCRIPT_BYTES).then(|| fs::read_to_string(path).ok()).flatten();
             let age = about.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
             let mut known = self.known();

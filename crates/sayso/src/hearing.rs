@@ -13,6 +13,8 @@ use crate::policies::{Context, Event};
 use crate::verdict::Ruling;
 use crate::{Answers, Gate, Outcome};
 
+const FAILED: &str = "Sayso failed while reading this call";
+
 /// Where the last outcomes of a call's tool are, for hysteresis.
 pub(crate) enum Memory {
     None,
@@ -75,7 +77,7 @@ impl Gate {
             (Some(cause), _) => Some(Ruling::plain(Outcome::Block, cause.to_string())),
             (None, Some(guard)) if !is_blocked(&events) => {
                 catch_unwind(AssertUnwindSafe(|| guard.rule(context.described(), context.place())))
-                    .unwrap_or_else(|_| Some(self.doubt(FAILED)))
+                    .unwrap_or_else(|_| Some(self.judges.doubt(FAILED)))
             }
             _ => None,
         };
@@ -94,8 +96,8 @@ impl Gate {
     /// Puts a call to the judge, once for each policy. Sentences with a `waived` text stop nothing.
     pub(crate) fn judged(&self, context: &Context, memory: &Memory, waived: &[&str]) -> Judged {
         let mut judged = Judged::default();
-        let deadline = (!self.layers.is_empty()).then(|| Instant::now() + self.deadline);
-        for ((number, layer), deadline) in self.layers.iter().enumerate().zip(deadline.into_iter().cycle()) {
+        let deadline = Instant::now() + self.deadline;
+        for (number, layer) in self.layers.iter().enumerate() {
             let occasion = match (memory, context.session()) {
                 (Memory::Given(last), _) => Occasion::once().after(last.get(number).copied().flatten()),
                 (Memory::InProcess, Some(session)) => {
@@ -111,8 +113,8 @@ impl Gate {
             };
             let (ruling, findings) = match catch_unwind(AssertUnwindSafe(rule)) {
                 Ok(Ok(result)) => result,
-                Ok(Err(error)) => (self.doubt(error), None),
-                Err(_) => (self.doubt(FAILED), None),
+                Ok(Err(error)) => (self.judges.doubt(error), None),
+                Err(_) => (self.judges.doubt(FAILED), None),
             };
             judged.layers.push((ruling.outcome, findings));
             judged.answers = judged.answers.into_iter().chain(ruling.answers).reduce(Answers::max);
@@ -120,10 +122,4 @@ impl Gate {
         }
         judged
     }
-
-    fn doubt(&self, cause: impl std::fmt::Display) -> Ruling {
-        Ruling::plain(self.judges.on_doubt, format!("in doubt: {cause}"))
-    }
 }
-
-const FAILED: &str = "Sayso failed while reading this call";

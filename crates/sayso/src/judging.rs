@@ -83,7 +83,7 @@ impl Judges {
                     }
                     // A failure must not soften what the embedded judge had found.
                     Err(error) => {
-                        let doubt = Ruling::plain(self.on_doubt, format!("in doubt: {error}"));
+                        let doubt = self.doubt(error);
                         let own = own.as_ref().map(|own| self.by_embedded(own, hearing, Route::Direct)).transpose()?;
                         own.filter(|own| own.outcome > doubt.outcome).unwrap_or(doubt)
                     }
@@ -93,6 +93,10 @@ impl Judges {
         };
         ruling.judge.iter_mut().for_each(|judge| judge.ms = start.elapsed().as_micros() as f64 / 1000.0);
         Ok((ruling, findings))
+    }
+
+    pub fn doubt(&self, cause: impl fmt::Display) -> Ruling {
+        Ruling::plain(self.on_doubt, format!("in doubt: {cause}"))
     }
 
     pub fn remembers(&self) -> bool {

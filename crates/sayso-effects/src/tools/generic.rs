@@ -46,7 +46,7 @@ impl Tool<'_> {
                 words::excerpt(&self.call.tool)
             )));
         }
-        for (key, value) in self.call.arguments.as_object().into_iter().flat_map(arguments::ordered) {
+        for &(key, value) in &self.arguments {
             effect.names.push(key.clone());
             arguments::add(&mut effect, key, value);
         }

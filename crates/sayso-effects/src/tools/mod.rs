@@ -34,6 +34,7 @@ struct Tool<'a> {
     /// The words of its own name, without its server's.
     name: Vec<String>,
     server: Vec<String>,
+    arguments: Vec<(&'a String, &'a Value)>,
 }
 
 pub(crate) fn describe(call: &Call, place: &Surroundings, described: &Descriptions) -> Vec<Effect> {
@@ -56,7 +57,8 @@ fn server_and_name(call: &Call) -> (&str, &str) {
 impl<'a> Tool<'a> {
     fn new(call: &'a Call, place: &'a Surroundings, described: &'a Descriptions) -> Self {
         let (server, name) = server_and_name(call);
-        Self { call, place, described, name: words::split(name), server: words::split(server) }
+        let arguments = call.arguments.as_object().map(arguments::ordered).unwrap_or_default();
+        Self { call, place, described, arguments, name: words::split(name), server: words::split(server) }
     }
 
     fn described(&self) -> Option<&'a Description> {
@@ -81,12 +83,7 @@ impl<'a> Tool<'a> {
     }
 
     fn fields(&self) -> impl Iterator<Item = (String, &Value)> {
-        self.call
-            .arguments
-            .as_object()
-            .into_iter()
-            .flat_map(arguments::ordered)
-            .map(|(key, value)| (words::split(key).join("_"), value))
+        self.arguments.iter().copied().map(|(key, value)| (words::split(key).join("_"), value))
     }
 
     fn values<'s>(&'s self, keys: &'s str) -> impl Iterator<Item = &'s Value> {

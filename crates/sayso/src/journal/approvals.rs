@@ -95,10 +95,15 @@ pub(super) fn answer(connection: &Connection, id: &str, reviewer: &Reviewer, app
         }
         (None, Some(_)) => return refuse("has expired; have the agent try the call again"),
     };
-    connection.execute("UPDATE requests SET state = 'closed' WHERE binding = ? AND state != 'closed'", [&binding])?;
+    close_all(connection, &binding)?;
     let update = "UPDATE requests SET state = ?, expires = ? + answer_lasts WHERE id = ?";
     connection.execute(update, params![state, millis(now), record.id])?;
     let review = Review { approved, by: reviewer.name.clone(), note: reviewer.note.clone(), time: now };
     Entry::new("review", Some(&record.id)).append(connection, &review)?;
     Ok(record.id)
+}
+
+/// Closes every request of one call.
+pub(super) fn close_all(connection: &Connection, binding: &str) -> rusqlite::Result<usize> {
+    connection.execute("UPDATE requests SET state = 'closed' WHERE binding = ? AND state != 'closed'", [binding])
 }

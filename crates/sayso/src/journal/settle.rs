@@ -6,6 +6,7 @@ use rusqlite::{Connection, OptionalExtension, params};
 use serde::Serialize;
 use serde_json::json;
 
+use super::approvals::close_all;
 use super::chain::Entry;
 use super::read::record;
 use super::store::Fault;
@@ -115,8 +116,7 @@ impl Journal {
         };
         verdict.ruling = verdict.ruling.clone().overruled(outcome, reason);
         if outcome == Outcome::Allow {
-            connection
-                .execute("UPDATE requests SET state = 'closed' WHERE binding = ? AND state != 'closed'", [binding])?;
+            close_all(connection, binding)?;
             return Ok(answered.filter(|_| review.is_some()));
         }
         verdict.queued = terms.is_queued && review.is_none();

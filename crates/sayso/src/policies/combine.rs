@@ -32,36 +32,30 @@ macro_rules! combinator {
 
 combinator! {
     /// The strictest of its members' decisions.
-    All, is_certain: |own| own == Outcome::Block, prefers: |own, best| own > best
+    All,
+    // A block that will become an ask must not keep a later rate limit from being heard.
+    is_certain: |own, may_soften| own == Outcome::Block && !may_soften,
+    prefers: |own, best| own > best || own == Outcome::Block
 }
 combinator! {
     /// The mildest of its members' decisions.
-    Any, is_certain: |own| own == Outcome::Allow, prefers: |own, best| own < best
+    Any, is_certain: |own, _| own == Outcome::Allow, prefers: |own, best| own < best
 }
 combinator! {
     /// The decision of the first member that has an opinion.
-    FirstMatch, is_certain: |_| true, prefers: |_, _| false
+    FirstMatch, is_certain: |_, _| true, prefers: |_, _| false
 }
 
 fn choose(
     members: &[Box<dyn ToolPolicy>],
     context: &Context,
-    is_certain: fn(Outcome) -> bool,
+    is_certain: fn(Outcome, bool) -> bool,
     prefers: fn(Outcome, Outcome) -> bool,
 ) -> Decision {
-    let mut best = Decision::pass();
+    let (mut best, is_under_or_ask) = (Decision::pass(), context.notes().softeners > 0);
     for decision in members.iter().map(|member| context.consult(&**member)) {
         match decision.outcome {
-            // A block that will become an ask must not keep a later rate limit from being heard.
-            Some(Outcome::Block)
-                if is_certain(Outcome::Block)
-                    && !is_certain(Outcome::Allow)
-                    && !decision.is_firm
-                    && context.notes().softeners > 0 =>
-            {
-                best = decision;
-            }
-            Some(own) if is_certain(own) => return decision,
+            Some(own) if is_certain(own, is_under_or_ask && !decision.is_firm) => return decision,
             Some(own) if best.outcome.is_none_or(|best| prefers(own, best)) => best = decision,
             _ => {}
         }

@@ -124,9 +124,12 @@ impl<'a> Context<'a> {
     pub(crate) fn consult(&self, policy: &dyn ToolPolicy) -> Decision {
         let result =
             catch_unwind(AssertUnwindSafe(|| policy.evaluate(self))).unwrap_or_else(|_| Err("it panicked".into()));
-        result.unwrap_or_else(|cause| {
-            Decision::new(self.gate.judges.on_doubt, format!("in doubt: a code policy failed: {cause}"))
-        })
+        result.unwrap_or_else(|cause| self.doubt(format!("a code policy failed: {cause}")))
+    }
+
+    pub(crate) fn doubt(&self, cause: String) -> Decision {
+        let ruling = self.gate.judges.doubt(cause);
+        Decision::new(ruling.outcome, ruling.reason)
     }
 }
 

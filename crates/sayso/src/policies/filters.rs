@@ -29,10 +29,7 @@ pub struct CallerData {
 pub struct Approval<F>(F);
 
 fn unstated(context: &Context, what: &str) -> Decision {
-    Decision::new(
-        context.gate.judges.on_doubt,
-        format!("in doubt: the tool `{}` has no {what}", excerpt(context.tool())),
-    )
+    context.doubt(format!("the tool `{}` has no {what}", excerpt(context.tool())))
 }
 
 impl ToolPolicy for MaxRisk {
