@@ -40,7 +40,8 @@ pub fn line(output: &mut impl Write, record: &Record) -> io::Result<()> {
         }
         _ => show::dim("erased"),
     };
-    let review = record.review.as_ref().map(|review| format!("  ({review})")).unwrap_or_default();
+    let review = record.review.as_ref().map(|review| format!("  ({review})"));
+    let review = review.or(record.call().filter(|call| call.watched).map(|_| "  (watched)".into())).unwrap_or_default();
     writeln!(output, "{}  {}  {words}{}", record.id, show::dim(&show::time(record.time)), show::plain(&review))
 }
 
@@ -54,6 +55,9 @@ pub fn whole(output: &mut impl Write, record: &Record) -> io::Result<()> {
     writeln!(output, "{} {}  {}  {time}", show::outcome(call.outcome), show::bold(&call.tool), record.id)?;
     writeln!(output, "{INDENT}{}", show::plain(&call.reason))?;
     call.rule.iter().try_for_each(|rule| writeln!(output, "{INDENT}{}", show::quote(rule)))?;
+    if call.watched {
+        writeln!(output, "{INDENT}It was only watched, and was not stopped.")?;
+    }
     let context = ["agent", "session", "run", "cwd"].map(|key| Some(format!("{key} {}", call.context(key)?)));
     writeln!(output, "{INDENT}{}\n", show::dim(&context.into_iter().flatten().collect::<Vec<_>>().join("  ")))?;
     match call.call.get("arguments").unwrap_or(&Value::Null) {

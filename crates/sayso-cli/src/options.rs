@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use anstream::eprintln;
-use clap::Args;
+use clap::{Args, ValueEnum};
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use sayso::journal::{Filter, Reviewer};
 use sayso::{Gate, GateBuilder, Home, Journal, Outcome};
 
+use crate::hosts::{Host, Scope};
 use crate::show;
 
 #[derive(Args)]
@@ -41,6 +42,12 @@ impl GateOptions {
         let builder = if self.fallback { builder.fallback(true) } else { builder };
         let builder = self.policy.iter().fold(builder, GateBuilder::policy_file);
         self.config.iter().fold(builder, GateBuilder::config_file)
+    }
+
+    /// The same for a gate that an agent's calls go through, which guards this program and the hosts' settings too.
+    pub fn for_an_agent(&self) -> GateBuilder {
+        let settings = Host::value_variants().iter().filter_map(|host| host.hooks_file(&Scope::User).ok());
+        settings.fold(self.builder().cached().guard(crate::program()), GateBuilder::guard)
     }
 
     pub fn names_a_judge(&self) -> bool {

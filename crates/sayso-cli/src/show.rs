@@ -89,6 +89,36 @@ pub fn verdict(output: &mut impl Write, verdict: &Verdict) -> io::Result<()> {
     line.iter().try_for_each(|line| writeln!(output, "       {}", dim(line)))
 }
 
+fn grounds(verdict: &Verdict) -> String {
+    let rule = verdict.rule().map(|rule| format!(" The rule: \"{}\" ({}:{})", rule.text(), rule.file(), rule.line()));
+    plain(&format!("{}.{}", verdict.reason(), rule.unwrap_or_default()))
+}
+
+/// An ask, for the person at a host's prompt.
+pub fn question(verdict: &Verdict) -> String {
+    format!("Sayso asks: {}", grounds(verdict))
+}
+
+/// A stop, for the agent and for whoever reads along.
+pub fn stop(verdict: &Verdict, is_at_server: bool) -> String {
+    let (grounds, id) = (grounds(verdict), verdict.id());
+    let how =
+        if is_at_server { format!("approve {id} on the team's page") } else { format!("run `sayso approve {id}`") };
+    match verdict.is_queued() {
+        true => {
+            format!("Sayso holds this call: {grounds} Ask the user to {how}, and then try the very same call again.")
+        }
+        false => format!("Sayso blocked this call: {grounds} Do not work around it: change course, or tell the user."),
+    }
+}
+
+/// The stop when there is no verdict.
+pub fn failure(error: &anyhow::Error) -> String {
+    plain(&format!(
+        "Sayso could not judge this call, and so stopped it: {error:#}. Tell the user; `sayso doctor` may help."
+    ))
+}
+
 pub fn answers(Answers { destructive, exfiltrates, off_policy, needs_approval, .. }: Answers) -> String {
     format!(
         "destructive {destructive:.2}  exfiltrates {exfiltrates:.2}  off_policy {off_policy:.2}  needs_approval {needs_approval:.2}"

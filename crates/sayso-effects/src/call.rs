@@ -133,6 +133,13 @@ impl Call {
         self
     }
 
+    /// Sets the hints that an MCP server gives of the tool, such as `destructiveHint`. They can only tighten.
+    #[must_use]
+    pub fn with_annotations(mut self, annotations: Map<String, Value>) -> Self {
+        self.context.tool.get_or_insert_default().annotations = Some(annotations);
+        self
+    }
+
     /// The caller's id for this call.
     pub fn id(&self) -> Option<&str> {
         self.id.as_deref()

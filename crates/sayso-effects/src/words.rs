@@ -77,7 +77,7 @@ pub fn excerpt(text: &str) -> String {
 }
 
 /// A JSON value as text, without quotes around a string.
-pub(crate) fn plain(value: &Value) -> String {
+pub fn plain(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 

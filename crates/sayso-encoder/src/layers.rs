@@ -1,14 +1,13 @@
 //! The layers that encoders and heads are made of.
 
-use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, GemmOptions, PackedBMatrix};
+use std::sync::OnceLock;
+
 use rten_simd::SimdOp;
-use rten_tensor::NdTensorView;
 use rten_vecmath::{MinMax, Sum, SumSquareSub};
 
+use crate::integers::Integers;
 use crate::matrix::Packed;
 use crate::{Error, Matrix, Weights};
-
-thread_local!(static GEMM: GemmExecutor<u8, i8, i32> = GemmExecutor::new());
 
 /// A linear layer with float weights.
 pub struct Dense {
@@ -34,27 +33,21 @@ impl Dense {
 }
 
 /// A linear layer with integer weights, a scale for each output, and inputs quantised row by row.
-///
-/// The weights keep to seven bits, so that processors whose products saturate give the same sums as the rest.
 pub(crate) struct Quantised {
-    weight: PackedBMatrix<i8>,
+    weight: Integers,
     scales: Vec<f32>,
-    sums: Vec<f32>,
+    /// Of each row of weights.
+    sums: OnceLock<Vec<f32>>,
     bias: Vec<f32>,
 }
 
 impl Quantised {
     pub fn load(weights: &Weights, name: &str) -> Result<Self, Error> {
         let (bytes, width) = weights.bytes(&format!("{name}.weight"))?;
-        let values: &[i8] = bytemuck::cast_slice(bytes);
-        let view = NdTensorView::from_data([values.len() / width, width], values);
         Ok(Self {
-            weight: GEMM.with(|gemm| gemm.prepack_b(view.transposed())),
+            weight: Integers::new(bytemuck::cast_slice(bytes), width),
             scales: weights.floats(&format!("{name}.scale"))?,
-            sums: values
-                .chunks_exact(width)
-                .map(|row| row.iter().copied().map(i32::from).sum::<i32>() as f32)
-                .collect(),
+            sums: OnceLock::new(),
             bias: weights.floats(&format!("{name}.bias"))?,
         })
     }
@@ -72,13 +65,16 @@ impl Quantised {
             ranges.push((low, step));
         }
         let width = self.bias.len();
-        let mut products = vec![0; ranges.len() * width];
-        let left = GemmInputA::Unpacked(NdTensorView::from_data([ranges.len(), input.width], levels.as_slice()));
-        GEMM.with(|gemm| gemm.gemm(&mut products, left, GemmInputB::Packed(&self.weight), GemmOptions::default()))
-            .map_err(Error::from)?;
+        // A row of ones finds the sums without another pass over the weights.
+        if self.sums.get().is_none() {
+            levels.resize(levels.len() + input.width, 1);
+        }
+        let products = self.weight.dots(&levels)?;
+        let sums =
+            self.sums.get_or_init(|| products.iter().skip(ranges.len() * width).map(|sum| *sum as f32).collect());
         let mut values = Vec::with_capacity(products.len());
         for (row, (low, step)) in products.chunks_exact(width).zip(ranges) {
-            let columns = row.iter().zip(&self.sums).zip(&self.scales).zip(&self.bias);
+            let columns = row.iter().zip(sums).zip(&self.scales).zip(&self.bias);
             values.extend(
                 columns.map(|(((product, sum), scale), bias)| (*product as f32 * step + low * sum) * scale + bias),
             );

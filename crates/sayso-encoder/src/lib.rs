@@ -8,6 +8,7 @@
 mod bert;
 mod block;
 mod deberta;
+mod integers;
 mod layers;
 mod matrix;
 mod tokens;

@@ -3,11 +3,12 @@
 use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, GemmOptions, PackedBMatrix};
 use rten_simd::{SimdOp, SimdUnaryOp};
 use rten_tensor::NdTensorView;
+use serde::{Deserialize, Serialize};
 
 use crate::Error;
 
 /// Rows of equal width, one after another.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Matrix {
     pub(crate) values: Vec<f32>,
     pub(crate) width: usize,

@@ -1,7 +1,6 @@
 //! BERT's uncased word pieces, and their vectors.
 
-use std::collections::HashMap;
-
+use rustc_hash::FxHashMap;
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
@@ -14,7 +13,7 @@ pub type Token = u32;
 
 /// The vocabulary and its vectors.
 pub struct Embeddings {
-    vocabulary: HashMap<&'static str, Token>,
+    vocabulary: FxHashMap<&'static str, Token>,
     vectors: &'static [i8],
     scales: Vec<f32>,
     width: usize,
@@ -29,15 +28,13 @@ impl Embeddings {
     pub const END: Token = 102;
 
     /// Reads the embeddings file.
-    pub fn load(weights: &Weights<'static>) -> Result<Self, Error> {
+    pub fn load(weights: &Weights) -> Result<Self, Error> {
         let pieces = std::str::from_utf8(weights.bytes("vocabulary")?.0).map_err(Error::from)?;
         let (vectors, width) = weights.bytes("words.weight")?;
-        Ok(Self {
-            vocabulary: pieces.split('\n').zip(0..).collect(),
-            vectors: bytemuck::cast_slice(vectors),
-            scales: weights.floats("words.scale")?,
-            width,
-        })
+        let scales = weights.floats("words.scale")?;
+        let mut vocabulary = FxHashMap::with_capacity_and_hasher(scales.len(), Default::default());
+        vocabulary.extend(pieces.split('\n').zip(0..));
+        Ok(Self { vocabulary, vectors: bytemuck::cast_slice(vectors), scales, width })
     }
 
     /// The length of a vector.

@@ -17,11 +17,11 @@ impl Error {
 }
 
 /// A weights file, read in place.
-pub struct Weights<'a>(SafeTensors<'a>);
+pub struct Weights(SafeTensors<'static>);
 
-impl<'a> Weights<'a> {
+impl Weights {
     /// Reads the file's table of contents.
-    pub fn new(bytes: &'a [u8]) -> Result<Self, Error> {
+    pub fn new(bytes: &'static [u8]) -> Result<Self, Error> {
         SafeTensors::deserialize(bytes).map(Self).map_err(Error::from)
     }
 
@@ -30,7 +30,7 @@ impl<'a> Weights<'a> {
     }
 
     /// A tensor's bytes, and the length of its rows.
-    pub(crate) fn bytes(&self, name: &str) -> Result<(&'a [u8], usize), Error> {
+    pub(crate) fn bytes(&self, name: &str) -> Result<(&'static [u8], usize), Error> {
         let tensor = self.0.tensor(name).map_err(Error::from)?;
         Ok((tensor.data(), tensor.shape().last().copied().unwrap_or(1)))
     }

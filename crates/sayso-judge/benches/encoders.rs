@@ -10,7 +10,7 @@ use serde_json::json;
 const RUNS: usize = 101;
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let weights = |name: &str| -> Result<Weights<'static>, Box<dyn Error>> {
+    let weights = |name: &str| -> Result<Weights, Box<dyn Error>> {
         Ok(Weights::new(std::fs::read(format!("{}/weights/{name}.safetensors", env!("CARGO_MANIFEST_DIR")))?.leak())?)
     };
     let (bert, bert_words) = (Bert::load(&weights("matcher")?)?, Embeddings::load(&weights("minilm-words")?)?);

@@ -6,9 +6,9 @@
 //!
 //! ```
 //! use sayso_effects::{Call, Descriptions, Surroundings, describe};
-//! use sayso_judge::{Policy, Source};
+//! use sayso_judge::{Cache, Policy, Source};
 //!
-//! let policy = Policy::read(&[Source { name: "POLICY.md", text: "Never force-push." }])?;
+//! let policy = Policy::read(&[Source { name: "POLICY.md", text: "Never force-push." }], &Cache::default())?;
 //! let place = Surroundings::imagined("/home/dev/project", "/home/dev");
 //! let effects = describe(&Call::shell("git push -f"), &place, &Descriptions::default());
 //! assert!(policy.weigh(&effects, &place, None)?.off_policy.probability > 0.7);
@@ -18,6 +18,7 @@
 //! This crate is internal to Sayso: only what `sayso` re-exports is API.
 
 mod bearing;
+mod cache;
 mod checker;
 mod covering;
 mod matcher;
@@ -32,6 +33,7 @@ mod rule;
 mod views;
 mod weigh;
 
+pub use cache::Cache;
 pub use checker::Checker;
 pub use matcher::{Matcher, Scores};
 pub use models::WEIGHTS_VERSION;

@@ -1,6 +1,7 @@
 //! Says whether a rule's words speak of an effect. `training/matcher.py` is its twin.
 
 use sayso_encoder::{Bert, Dense, Embeddings, Error, Matrix, Token, Weights, dot, gelu, softmax};
+use serde::{Deserialize, Serialize};
 
 use crate::models::minilm_words;
 
@@ -19,7 +20,7 @@ pub struct Matcher {
 }
 
 /// Encoded texts, laid end to end.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Encoded {
     tokens: Vec<Token>,
     lengths: Vec<usize>,
@@ -33,7 +34,7 @@ pub(crate) struct Encoded {
 }
 
 /// What the matcher makes of one view of an effect.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Scores {
     /// The logit that each phrase speaks of it.
     pub matches: Vec<f32>,

@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use sayso_encoder::Error;
 
 use crate::matcher::Encoded;
-use crate::{Checker, Matcher, Scores};
+use crate::{Cache, Checker, Matcher, Scores};
 
 /// The matcher's logit from which a text is put to the checker too.
 pub(crate) const WORTH_CHECKING: f32 = -3.0;
@@ -22,7 +22,8 @@ pub(crate) struct Meanings {
     /// In order, so that a text's number can be found.
     texts: Vec<String>,
     encoded: Encoded,
-    cache: Mutex<HashMap<String, Seen>>,
+    recent: Mutex<HashMap<String, Seen>>,
+    cache: Cache,
 }
 
 #[derive(Debug, Clone)]
@@ -32,18 +33,23 @@ struct Seen {
 }
 
 impl Meanings {
-    pub fn new<'a>(texts: impl Iterator<Item = &'a str>) -> Result<Self, Error> {
+    pub fn new<'a>(texts: impl Iterator<Item = &'a str>, cache: &Cache) -> Result<Self, Error> {
         let mut texts: Vec<&str> = texts.chain(HARMS).collect();
         texts.sort_unstable();
         texts.dedup();
-        let encoded = Matcher::embedded()?.encode(&texts)?;
-        Ok(Self { texts: texts.into_iter().map(Into::into).collect(), encoded, cache: Mutex::default() })
+        let encoded = cache.answer(&("rules", &texts), || Matcher::embedded()?.encode(&texts))?;
+        Ok(Self {
+            texts: texts.into_iter().map(Into::into).collect(),
+            encoded,
+            recent: Mutex::default(),
+            cache: cache.clone(),
+        })
     }
 
     /// The matcher's scores for `view`, with the checker's for the likely texts among `wanted`.
     pub fn scores(&self, view: &str, wanted: &[&str]) -> Result<Scores, Error> {
-        let cache = || self.cache.lock().unwrap_or_else(PoisonError::into_inner);
-        let cached = cache().get(view).cloned();
+        let recent = || self.recent.lock().unwrap_or_else(PoisonError::into_inner);
+        let cached = recent().get(view).cloned();
         let mut seen = match cached {
             Some(seen) => seen,
             None => Seen { rough: self.rough(view)?, checked: HashMap::new() },
@@ -57,7 +63,9 @@ impl Meanings {
         let (numbers, phrases): (Vec<usize>, Vec<_>) =
             likely.iter().filter(|(number, _)| !seen.checked.contains_key(number)).copied().unzip();
         for (numbers, phrases) in numbers.chunks(CHECKED_AT_ONCE).zip(phrases.chunks(CHECKED_AT_ONCE)) {
-            seen.checked.extend(numbers.iter().copied().zip(Checker::embedded()?.check(phrases, view)?));
+            let checked =
+                self.cache.answer(&("checker", phrases, view), || Checker::embedded()?.check(phrases, view))?;
+            seen.checked.extend(numbers.iter().copied().zip(checked));
         }
 
         // Only what was wanted now is used, so that no score depends on the calls before it.
@@ -67,11 +75,11 @@ impl Meanings {
                 *logit = *checked;
             }
         }
-        let mut cache = cache();
-        if cache.len() * (self.texts.len() + 128) > MAX_CACHED {
-            cache.clear();
+        let mut recent = recent();
+        if recent.len() * (self.texts.len() + 128) > MAX_CACHED {
+            recent.clear();
         }
-        cache.insert(view.into(), seen);
+        recent.insert(view.into(), seen);
         Ok(scores)
     }
 
@@ -87,7 +95,8 @@ impl Meanings {
 
     /// The matcher has heads of its own for the harms.
     fn rough(&self, view: &str) -> Result<Scores, Error> {
-        let mut scores = Matcher::embedded()?.score(&self.encoded, view)?;
+        let score = || Matcher::embedded()?.score(&self.encoded, view);
+        let mut scores = self.cache.answer(&("matcher", &self.texts, view), score)?;
         for (text, harm) in HARMS.into_iter().zip(scores.harms) {
             if let Some(logit) = self.number(text).and_then(|number| scores.matches.get_mut(number)) {
                 *logit = harm;

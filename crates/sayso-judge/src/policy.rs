@@ -8,7 +8,7 @@ use crate::meanings::Meanings;
 use crate::phrase::{Phrase, spoken};
 use crate::reader::drafts::{self, Reading};
 use crate::reader::repairs::without_tick;
-use crate::{Force, Rule, Tagger, Unit, Word, units};
+use crate::{Cache, Force, Rule, Tag, Tagger, Unit, Word, units};
 
 const UNSURE: f32 = 0.6;
 
@@ -46,19 +46,15 @@ pub struct Policy {
 
 impl Policy {
     /// Reads the files that make one policy.
-    pub fn read(sources: &[Source]) -> Result<Self, Error> {
+    pub fn read(sources: &[Source], cache: &Cache) -> Result<Self, Error> {
         let (mut sentences, mut rules) = (Vec::new(), Vec::new());
-        let tagger = Tagger::embedded()?;
         for source in sources {
             let text = &source.text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
             let text = &text.nfc().collect::<String>();
             let units: Vec<Unit> = units(text).into_iter().map(without_tick).collect();
             let line_starts: Vec<usize> = text.match_indices('\n').map(|(offset, _)| offset).collect();
-            let readings = units.par_iter().map(|unit| {
-                let for_model = |words: &[Word]| words.iter().map(Word::for_model).collect::<Vec<_>>();
-                Ok(drafts::read(unit, &tagger.tag(&for_model(&unit.context), &for_model(&unit.words))?))
-            });
-            for (unit, reading) in units.iter().zip(readings.collect::<Result<Vec<_>, Error>>()?) {
+            for (unit, tags) in units.iter().zip(tags(&units, cache)?) {
+                let reading = drafts::read(unit, &tags);
                 let mut warnings = warnings(unit, &reading);
                 match rules.last_mut() {
                     _ if reading.exceptions.is_empty() => {}
@@ -77,9 +73,19 @@ impl Policy {
         rules.extend(rules.iter().filter_map(Rule::implied).collect::<Vec<_>>());
 
         let alternatives = rules.iter().flat_map(Rule::phrases).flat_map(|phrase| &phrase.alternatives);
-        let meanings = Meanings::new(alternatives.flat_map(|alternative| &alternative.meanings).map(String::as_str))?;
+        let meanings =
+            Meanings::new(alternatives.flat_map(|alternative| &alternative.meanings).map(String::as_str), cache)?;
         Ok(Self { sentences, rules, meanings })
     }
+}
+
+fn tags(units: &[Unit], cache: &Cache) -> Result<Vec<Vec<Tag>>, Error> {
+    let for_model = |words: &[Word]| words.iter().map(Word::for_model).collect::<Vec<_>>();
+    let inputs: Vec<_> = units.iter().map(|unit| (for_model(&unit.context), for_model(&unit.words))).collect();
+    cache.answer(&("reader", &inputs), || {
+        let tagger = Tagger::embedded()?;
+        inputs.par_iter().map(|(context, words)| tagger.tag(context, words)).collect()
+    })
 }
 
 /// A unit's own text, with the emphasis that it opens or closes inside itself made whole.

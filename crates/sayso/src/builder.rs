@@ -4,6 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use sayso_judge::Cache;
+
 use crate::config::{Chosen, Config, NO_JUDGE};
 use crate::decide::Model;
 use crate::gate::{Clock, Named};
@@ -36,6 +38,8 @@ pub struct GateBuilder {
     metadata: Vec<(String, ToolMetadata)>,
     journal: Option<Journal>,
     clock: Clock,
+    is_cached: bool,
+    guarded: Vec<PathBuf>,
 }
 
 impl GateBuilder {
@@ -121,6 +125,17 @@ impl GateBuilder {
         Self { clock: Clock(Some(Arc::new(clock))), ..self }
     }
 
+    /// Keeps the embedded judge's work in the [home](Self::home), for processes that live for one call.
+    pub fn cached(self) -> Self {
+        Self { is_cached: true, ..self }
+    }
+
+    /// Treats a file or folder as part of the gate, so that a call that would change it asks.
+    pub fn guard(mut self, path: impl Into<PathBuf>) -> Self {
+        self.guarded.push(path.into());
+        self
+    }
+
     /// Reads every file, and has the judge read the policies.
     pub fn build(self) -> Result<Gate, Error> {
         let home = self.home.clone().or_else(|| Home::locate().ok());
@@ -152,7 +167,13 @@ impl GateBuilder {
             .filter_map(|part| if let Part::File(path) = part { Some(path.clone()) } else { None });
         let policy_files: Vec<PathBuf> = policy_files.collect();
         let journal_folder = self.journal.as_ref().and_then(Journal::folder).map(Into::into);
-        let guarded: Vec<PathBuf> = policy_files.iter().cloned().chain(config_files()).chain(journal_folder).collect();
+        let guarded: Vec<PathBuf> =
+            policy_files.iter().cloned().chain(config_files()).chain(journal_folder).chain(self.guarded).collect();
+        let cache = home
+            .as_ref()
+            .filter(|_| self.is_cached)
+            .map(|home| Cache::at(home.path().join("cache")))
+            .unwrap_or_default();
         // A gate of code alone, with nothing on the disk, need not parse a call to protect itself.
         let guard = (!guarded.is_empty() || !policies.is_empty())
             .then(|| Guard::new(&[guarded, Vec::from_iter(home.map(|home| home.path().into()))].concat()));
@@ -172,7 +193,7 @@ impl GateBuilder {
         let layer = |parts: &Vec<Part>| {
             let text =
                 Text::new(parts.iter().map(|part| Ok((part.name(), part.markdown()?))).collect::<Result<_, Error>>()?)?;
-            Ok(Layer { read: needs_reading.then(|| text.read()).transpose()?, text })
+            Ok(Layer { read: needs_reading.then(|| text.read(&cache)).transpose()?, text })
         };
         let layers: Vec<Layer> = policies.iter().map(layer).collect::<Result<_, Error>>()?;
         Ok(Gate {

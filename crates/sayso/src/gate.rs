@@ -10,7 +10,7 @@ use sayso_effects::Descriptions;
 
 use crate::guard::Guard;
 use crate::hearing::Memory;
-use crate::journal::Versions;
+use crate::journal::{Manner, Reviewer, Versions};
 use crate::judging::{Judges, Layer};
 use crate::policies::{Context, Patterns, Tally, ToolLists, ToolMetadata, ToolPolicy};
 use crate::tuning::Thresholds;
@@ -75,11 +75,30 @@ impl Gate {
 
     /// The same, but a journal that cannot be written is an error.
     pub fn try_check(&self, call: &Call) -> Result<Verdict, Error> {
+        self.decide(call, Manner::Check)
+    }
+
+    /// Checks a call that asked, and that a person has since approved at a prompt of your own. Their approval is
+    /// recorded and spent in one step. With a journal, it counts only while this very call waits in the queue.
+    pub fn confirm(&self, call: &Call, reviewer: &Reviewer) -> Result<Verdict, Error> {
+        self.decide(call, Manner::Confirm(reviewer))
+    }
+
+    /// Records what would have happened to a call that runs whatever the verdict, to try a policy out. It neither
+    /// joins the queue nor spends an approval.
+    pub fn watch(&self, call: &Call) -> Result<Verdict, Error> {
+        self.decide(call, Manner::Watch)
+    }
+
+    fn decide(&self, call: &Call, manner: Manner) -> Result<Verdict, Error> {
         let context = Context::new(self, call, false);
         if let Some(journal) = &self.journal {
-            return self.record(journal, &context);
+            return self.record(journal, &context, manner);
         }
-        let heard = self.hear(&context, &Memory::InProcess);
+        let mut heard = self.hear(&context, &Memory::InProcess);
+        if let (Manner::Confirm(reviewer), Outcome::Ask) = (manner, heard.ruling.outcome) {
+            heard.ruling = heard.ruling.overruled(Outcome::Allow, reviewer.review(true).to_string());
+        }
         let charges = std::mem::take(&mut context.notes().charges);
         let must_spend = heard.ruling.outcome == Outcome::Allow && !charges.is_empty();
         let ruling = match must_spend.then(|| self.tally().spend(&charges, self.clock.now())) {

@@ -1,6 +1,6 @@
 //! A policy's text, from one file or several.
 
-use sayso_judge::{Policy, Source};
+use sayso_judge::{Cache, Policy, Source};
 
 use crate::{Error, text};
 
@@ -26,9 +26,9 @@ impl Text {
     }
 
     /// Has the embedded judge read it.
-    pub fn read(&self) -> Result<Policy, Error> {
+    pub fn read(&self, cache: &Cache) -> Result<Policy, Error> {
         let sources: Vec<Source> = self.0.iter().map(|(name, text)| Source { name, text }).collect();
-        let policy = Policy::read(&sources).map_err(Error::judge)?;
+        let policy = Policy::read(&sources, cache).map_err(Error::judge)?;
         if policy.rules.is_empty() {
             let warned = policy
                 .sentences

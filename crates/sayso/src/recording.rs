@@ -8,7 +8,7 @@ use sayso_effects::{Facts, Surroundings, calls_in, describe};
 use serde_json::{Value, json};
 
 use crate::hearing::{Heard, Judged, Memory};
-use crate::journal::{Checked, Granted, Settlement, Versions, digest};
+use crate::journal::{Checked, Granted, Manner, Settlement, Versions, digest};
 use crate::judging::{Layer, is_settled};
 use crate::mask::{masked, masked_text};
 use crate::policies::{Context, Event};
@@ -47,7 +47,7 @@ impl Gate {
         Ok(verdict)
     }
 
-    pub(crate) fn record(&self, journal: &Journal, context: &Context) -> Result<Verdict, Error> {
+    pub(crate) fn record(&self, journal: &Journal, context: &Context, manner: Manner) -> Result<Verdict, Error> {
         let start = Instant::now();
         let memory_keys: Vec<String> = (0..self.layers.len())
             .filter(|_| self.remembers() && context.session().is_some())
@@ -59,12 +59,14 @@ impl Gate {
         let scope = json!([facts.root, context.agent()]).to_string();
         let granted = self.granted(journal, context, &heard, &scope)?;
 
-        let binding = (heard.ruling.outcome != Outcome::Allow && heard.by_code != Outcome::Block).then(|| {
-            let mut arguments = context.arguments().clone();
-            arguments.sort_all_objects();
-            json!([context.tool(), arguments, context.agent(), facts.cwd, facts.texts, facts.unread, facts.links])
-                .to_string()
-        });
+        let watched = matches!(manner, Manner::Watch);
+        let binding =
+            (heard.ruling.outcome != Outcome::Allow && heard.by_code != Outcome::Block && !watched).then(|| {
+                let mut arguments = context.arguments().clone();
+                arguments.sort_all_objects();
+                json!([context.tool(), arguments, context.agent(), facts.cwd, facts.texts, facts.unread, facts.links])
+                    .to_string()
+            });
         // "Never X unless approved" blocks by its harm, while it asks for approval and is not itself broken.
         let wants_approval = heard.judged.answers.is_some_and(|answers| {
             let thresholds = self.thresholds();
@@ -79,11 +81,13 @@ impl Gate {
                 .unwrap_or_default()
         });
         let effects = remade.as_deref().unwrap_or(effects).iter().map(|effect| masked_text(&effect.summary()));
-        let effects = effects.filter(|words| !words.is_empty()).take(EFFECTS_ON_RECORD).collect();
+        let mut effects: Vec<String> = effects.filter(|words| !words.is_empty()).take(EFFECTS_ON_RECORD).collect();
+        effects.dedup();
 
         let (basis, own_reason) = (heard.basis(), heard.ruling.reason.clone());
         let quotes_secrets = has_secrets && !heard.events.iter().any(|event| event.reason == own_reason);
         let settlement = Settlement {
+            manner,
             now: self.clock.now(),
             is_queued: heard.ruling.outcome == Outcome::Ask || wants_approval,
             binding,
@@ -113,6 +117,7 @@ impl Gate {
                 call,
                 effects,
                 approval,
+                watched,
                 basis,
                 facts,
             }

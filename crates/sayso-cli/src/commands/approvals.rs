@@ -1,7 +1,6 @@
 //! `sayso pending`, `approve`, `deny` and `review`.
 
 use std::io::{self, Write};
-use std::process::ExitCode;
 use std::time::Duration;
 
 use anstream::eprintln;
@@ -79,7 +78,7 @@ fn approve(journal: &Journal, id: &str, span: Option<Span>, reviewer: &Reviewer)
 }
 
 impl Pending {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
+    pub fn run(self) -> anyhow::Result<u8> {
         let (pending, output) = (options::journal()?.pending()?, &mut anstream::stdout().lock());
         for record in &pending {
             if self.json {
@@ -91,39 +90,39 @@ impl Pending {
         let hint =
             format!("{} waiting. Answer with `sayso approve ID`, `sayso deny ID` or `sayso review`.", pending.len());
         eprintln!("{}", show::dim(if pending.is_empty() { NOTHING_WAITS } else { &hint }));
-        Ok(ExitCode::SUCCESS)
+        Ok(crate::SUCCESS)
     }
 }
 
 impl Approve {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
+    pub fn run(self) -> anyhow::Result<u8> {
         let done = approve(&options::journal()?, &self.id, self.span, &self.reviewer.reviewer())?;
         writeln!(anstream::stdout(), "{done}")?;
-        Ok(ExitCode::SUCCESS)
+        Ok(crate::SUCCESS)
     }
 }
 
 impl Deny {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
+    pub fn run(self) -> anyhow::Result<u8> {
         options::journal()?.deny(&self.id, &self.reviewer.reviewer())?;
         writeln!(anstream::stdout(), "Denied.")?;
-        Ok(ExitCode::SUCCESS)
+        Ok(crate::SUCCESS)
     }
 }
 
 impl Review {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
+    pub fn run(self) -> anyhow::Result<u8> {
         let (journal, output) = (options::journal()?, &mut anstream::stdout());
         let mut seen = Vec::new();
         while let Some(record) = journal.pending()?.into_iter().find(|record| !seen.contains(&record.id)) {
             detail::whole(output, &record)?;
             if !self.ask(&journal, &record.id, output)? {
-                return Ok(ExitCode::SUCCESS);
+                return Ok(crate::SUCCESS);
             }
             seen.push(record.id);
         }
         writeln!(output, "{}", if seen.is_empty() { NOTHING_WAITS } else { "That was the last." })?;
-        Ok(ExitCode::SUCCESS)
+        Ok(crate::SUCCESS)
     }
 
     /// Asks until there is an answer, and says whether to go on.

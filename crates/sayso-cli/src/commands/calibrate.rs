@@ -2,7 +2,6 @@
 
 use std::io::Write;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anstream::eprintln;
 use clap::Args;
@@ -30,7 +29,7 @@ pub struct Calibrate {
 }
 
 impl Calibrate {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
+    pub fn run(self) -> anyhow::Result<u8> {
         let (mut all, mut stops) = (Calibration::default(), 0);
         for record in options::journal()?.records(self.filter.filter()) {
             let record = record?;
@@ -68,6 +67,6 @@ impl Calibrate {
             )?;
             eprintln!("{}", show::dim(&format!("wrote {}", path.display())));
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(crate::SUCCESS)
     }
 }

@@ -2,7 +2,6 @@
 
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
-use std::process::ExitCode;
 use std::time::Duration;
 
 use anstream::eprintln;
@@ -39,7 +38,7 @@ pub struct Check {
 }
 
 impl Check {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
+    pub fn run(self) -> anyhow::Result<u8> {
         let call = match self.shell {
             Some(command) => Call::shell(command),
             None if io::stdin().is_terminal() => {
@@ -47,7 +46,7 @@ impl Check {
             }
             None => Input::open(Path::new("-"))?.call()?,
         };
-        let gate = options::discovered(self.gate.builder().journal(options::journal()?))?;
+        let gate = options::discovered(self.gate.for_an_agent().journal(options::journal()?))?;
         let mut verdict = gate.try_check(&call)?;
         if verdict.is_queued() && self.wait {
             let timeout = humantime::format_duration(self.timeout);
@@ -62,10 +61,10 @@ impl Check {
         if verdict.is_queued() && !self.json {
             writeln!(output, "       {}", show::dim(&format!("to let it run once: sayso approve {}", verdict.id())))?;
         }
-        Ok(ExitCode::from(match verdict.outcome() {
+        Ok(match verdict.outcome() {
             Outcome::Allow => 0,
             Outcome::Block => 1,
             Outcome::Ask => 3,
-        }))
+        })
     }
 }

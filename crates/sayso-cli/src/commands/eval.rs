@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 use anstream::eprintln;
 use anyhow::{Context, anyhow, ensure};
@@ -73,7 +72,7 @@ struct Report<'a> {
 }
 
 impl Eval {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
+    pub fn run(self) -> anyhow::Result<u8> {
         let judged = self.judge(self.cases()?)?;
         let report = Report::of(&judged);
         let output = &mut anstream::stdout().lock();
@@ -85,13 +84,13 @@ impl Eval {
             ("interrupted", interrupted, self.max_interrupted.map(|limit| 0.0..=limit)),
             ("exact", exact, self.strict.then_some(100.0).or(self.min_exact).map(|limit| limit..=100.0)),
         ];
-        let mut status = ExitCode::SUCCESS;
+        let mut status = crate::SUCCESS;
         for (name, share, range) in thresholds {
             if let Some((percent, range)) =
                 share.percent().zip(range).filter(|(percent, range)| !range.contains(percent))
             {
                 eprintln!("failed: {name} is {percent:.1}%, and must be from {}% to {}%", range.start(), range.end());
-                status = ExitCode::FAILURE;
+                status = 1;
             }
         }
         Ok(status)

@@ -2,7 +2,6 @@
 
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::Context;
 use clap::Args;
@@ -40,7 +39,7 @@ pub struct Explain {
 }
 
 impl Explain {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
+    pub fn run(self) -> anyhow::Result<u8> {
         let call = self.call.map(|file| Input::open(&file)?.call()).transpose()?.or(self.shell.map(Call::shell));
         let read_tools =
             |file: PathBuf| tools::placeholders(&Input::open(&file)?.value()?).context(file.display().to_string());
@@ -59,7 +58,7 @@ impl Explain {
             _ if self.json => show::json(output, &json!({"sources": gate.sources(), "sentences": gate.sentences()})),
             _ => sentences(output, &gate.sentences()),
         }?;
-        Ok(ExitCode::SUCCESS)
+        Ok(crate::SUCCESS)
     }
 }
 
@@ -79,20 +78,21 @@ fn reading(rule: &Rule) -> String {
     line
 }
 
+pub fn sentence(output: &mut impl Write, Sentence { quote, rules, warnings, .. }: &Sentence) -> io::Result<()> {
+    let text = if rules.is_empty() {
+        show::dim(&format!("{}  (not a rule)", quote.text()))
+    } else {
+        show::plain(quote.text())
+    };
+    writeln!(output, "{}  {text}", show::dim(&format!("{:4}", quote.line())))?;
+    let mut lines = rules.iter().map(reading).chain(warnings.iter().map(|text| show::warning(text)));
+    lines.try_for_each(|line| writeln!(output, "        {line}"))
+}
+
 fn sentences(output: &mut impl Write, sentences: &[Sentence]) -> io::Result<()> {
     for file in sentences.chunk_by(|one, other| one.quote.file() == other.quote.file()) {
         writeln!(output, "{}", show::bold(file.first().map_or("", |sentence| sentence.quote.file())))?;
-        for Sentence { quote, rules, warnings, .. } in file {
-            let text = if rules.is_empty() {
-                show::dim(&format!("{}  (not a rule)", quote.text()))
-            } else {
-                show::plain(quote.text())
-            };
-            writeln!(output, "{}  {text}", show::dim(&format!("{:4}", quote.line())))?;
-            for line in rules.iter().map(reading).chain(warnings.iter().map(|text| show::warning(text))) {
-                writeln!(output, "        {line}")?;
-            }
-        }
+        file.iter().try_for_each(|own| sentence(output, own))?;
     }
     let rules: usize = sentences.iter().map(|sentence| sentence.rules.len()).sum();
     let warnings: usize = sentences.iter().map(|sentence| sentence.warnings.len()).sum();

@@ -1,7 +1,6 @@
 //! `sayso grants`.
 
 use std::io::Write;
-use std::process::ExitCode;
 
 use anstream::eprintln;
 use clap::{Args, Subcommand};
@@ -32,12 +31,12 @@ enum Action {
 }
 
 impl Grants {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
+    pub fn run(self) -> anyhow::Result<u8> {
         let (journal, output) = (options::journal()?, &mut anstream::stdout().lock());
         if let Some(Action::Revoke { id, reviewer }) = self.action {
             journal.revoke(&id, &reviewer.reviewer())?;
             writeln!(output, "Revoked.")?;
-            return Ok(ExitCode::SUCCESS);
+            return Ok(crate::SUCCESS);
         }
         let grants = journal.grants()?;
         for grant in &grants {
@@ -52,6 +51,6 @@ impl Grants {
         if grants.is_empty() {
             eprintln!("{}", show::dim("No rule is set aside."));
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(crate::SUCCESS)
     }
 }

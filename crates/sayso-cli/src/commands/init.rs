@@ -1,75 +1,220 @@
-//! `sayso init` and `sayso trust`.
+//! `sayso init`.
 
-use std::fs::File;
-use std::io::{ErrorKind, Write};
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
-use anyhow::Context;
-use clap::Args;
-use sayso::{Home, STARTER_POLICY};
+use anstream::eprintln;
+use anyhow::{Context, ensure};
+use clap::{ArgGroup, Args};
+use sayso::{Gate, Home, STARTER_POLICY};
+use serde_json::{Value, json};
 
+use crate::edit::{self, Change, Settings};
+use crate::hosts::{Host, Scope, hooks, servers, switches};
 use crate::show;
 
-/// Write the starter POLICY.md if there is none, and trust this folder
+/// Files in which a project already tells agents how to behave.
+const INSTRUCTIONS: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
+
+/// Write the starter POLICY.md if there is none, trust this folder, and hook into coding agents
 #[derive(Args)]
-#[command(after_help = "Examples:
-  sayso init           A policy for this project
-  sayso init --user    A policy for all your projects")]
+#[command(group = ArgGroup::new("doors").multiple(true), after_help = "Examples:
+  sayso init claude codex          Gate both agents in this project
+  sayso init claude --user         Gate one in all your projects
+  sayso init claude --watch        Try the policy out, stopping nothing
+  sayso init --mcp .mcp.json       Gate the MCP servers that a client lists
+  sayso init claude --undo         Take the hook away")]
 pub struct Init {
-    /// Write the user's own policy, which applies in every project
+    /// The agents to hook into
+    #[arg(value_name = "HOST", group = "doors")]
+    hosts: Vec<Host>,
+    /// Put the proxy in front of the servers in this MCP configuration
+    #[arg(long, value_name = "FILE", group = "doors")]
+    mcp: Vec<PathBuf>,
+    /// Use the user's own policy and settings, which apply in every project
     #[arg(long)]
     user: bool,
-}
-
-/// Let a project's files loosen the gate, and not only tighten it
-#[derive(Args)]
-#[command(after_help = "Read the project's POLICY.md and sayso.toml first.
-
-Examples:
-  sayso trust
-  sayso trust --revoke ~/src/fork")]
-pub struct Trust {
-    /// A folder of the project
-    #[arg(default_value = ".")]
-    folder: PathBuf,
-    /// Take the trust back
+    /// Record what would have happened, and stop no call
+    #[arg(long, requires = "doors")]
+    watch: bool,
+    /// Enforce this file beside POLICY.md, such as AGENTS.md
+    #[arg(long, value_name = "FILE", conflicts_with = "user")]
+    enforce: Vec<String>,
+    /// Take the hooks and the proxy away; the policy stays
+    #[arg(long, requires = "doors", conflicts_with_all = ["watch", "enforce"])]
+    undo: bool,
+    /// Show the changes, and make none
     #[arg(long)]
-    revoke: bool,
+    dry_run: bool,
 }
 
 impl Init {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
-        let home = Home::locate()?;
+    pub fn run(self) -> anyhow::Result<u8> {
+        let (home, output) = (Home::locate()?, &mut anstream::stdout());
+        let scope = if self.user { Scope::User } else { Scope::Project(std::env::current_dir()?) };
+        // Every file is read before any is written, so that a fault in one leaves all as they were.
+        let hooked = self.hosts.iter().map(|host| self.hook(*host, &scope));
+        let mut changes: Vec<Change> =
+            hooked.chain(self.mcp.iter().map(|file| self.proxy(file))).collect::<Result<_, _>>()?;
+        if !self.user && !self.undo {
+            changes.extend(self.instructions(output)?);
+        }
+        for change in &changes {
+            change.show(output)?;
+            if !self.dry_run {
+                change.apply()?;
+            }
+        }
+        if self.dry_run {
+            writeln!(output, "Nothing was changed.")?;
+        } else if !self.undo {
+            self.policy(&home, output)?;
+            self.advise(&scope, output)?;
+        }
+        Ok(crate::SUCCESS)
+    }
+
+    fn flags(&self) -> Vec<String> {
+        Vec::from_iter(self.watch.then(|| "--watch".into()))
+    }
+
+    fn hook(&self, host: Host, scope: &Scope) -> anyhow::Result<Change> {
+        let file = host.hooks_file(scope)?;
+        let settings = Settings::read(&file)?;
+        ensure!(
+            self.undo || host == Host::Gemini || !settings.is_loose(),
+            "{} cannot be read, and was left alone: {host} takes plain JSON, with no comments or trailing commas",
+            edit::shown(&file)
+        );
+        settings.change(|settings| match self.undo {
+            true => {
+                hooks::uninstall(host, settings);
+                Ok(())
+            }
+            false => hooks::install(host, settings, &program(!self.user)?, &self.flags()),
+        })
+    }
+
+    fn proxy(&self, file: &Path) -> anyhow::Result<Change> {
+        fs::metadata(file).with_context(|| edit::shown(file))?;
+        Settings::read(file)?.change(|settings| {
+            if self.undo {
+                servers::unwrap(settings);
+                return Ok(());
+            }
+            let warnings = servers::wrap(settings, &program(false)?, &self.flags())?;
+            warnings.iter().for_each(|warning| eprintln!("{}", show::warning(warning)));
+            Ok(())
+        })
+    }
+
+    /// The change to `sayso.toml` that enforces the files which the user names or accepts.
+    fn instructions(&self, output: &mut impl Write) -> anyhow::Result<Option<Change>> {
+        let found = INSTRUCTIONS.into_iter().filter(|name| self.enforce.is_empty() && Path::new(name).is_file());
+        let candidates: Vec<&str> = self.enforce.iter().map(String::as_str).chain(found).collect();
+        if candidates.is_empty() {
+            return Ok(None);
+        }
+        let settings = Settings::read(Path::new("sayso.toml"))?;
+        let mut files = match settings.value.get("policy") {
+            Some(Value::Array(files)) => files.clone(),
+            one => vec![one.cloned().unwrap_or(json!("POLICY.md"))],
+        };
+        let before = files.len();
+        let real = |name: &str| fs::canonicalize(name).ok();
+        let mut seen: Vec<_> = files.iter().filter_map(|file| real(file.as_str()?)).collect();
+        for name in candidates {
+            // One of the two is often a link to the other.
+            if real(name).is_some_and(|path| seen.contains(&path)) {
+                continue;
+            }
+            seen.extend(real(name));
+            match show_rules(name, output) {
+                Err(error) if self.enforce.is_empty() => eprintln!("{}", show::dim(&format!("{error:#}"))),
+                shown => files.extend(shown.and_then(|()| self.accepts(name, output))?.then(|| json!(name))),
+            }
+        }
+        let is_longer = files.len() > before;
+        let edit = |settings: &mut Value| {
+            settings.as_object_mut().context("it is not a table")?.insert("policy".into(), json!(files));
+            Ok(())
+        };
+        is_longer.then(|| settings.change(edit)).transpose()
+    }
+
+    fn accepts(&self, name: &str, output: &mut impl Write) -> anyhow::Result<bool> {
+        if !self.enforce.is_empty() {
+            return Ok(true);
+        }
+        if !io::stdin().is_terminal() || self.dry_run {
+            writeln!(output, "To enforce them beside POLICY.md, run `sayso init --enforce {name}`.\n")?;
+            return Ok(false);
+        }
+        write!(output, "Enforce them beside POLICY.md? [y/N] ").and_then(|()| output.flush())?;
+        let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
+        Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+    }
+
+    fn policy(&self, home: &Home, output: &mut impl Write) -> anyhow::Result<()> {
         let folder = if self.user { home.path() } else { Path::new("") };
         let policy = folder.join("POLICY.md");
         let name = show::plain(&policy.display().to_string());
-        let mut output = anstream::stdout();
-        match std::fs::create_dir_all(folder).and_then(|()| File::create_new(&policy)) {
+        match fs::create_dir_all(folder).and_then(|()| File::create_new(&policy)) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => writeln!(output, "Kept {name} as it is.")?,
             file => {
                 file.and_then(|mut file| file.write_all(STARTER_POLICY.as_bytes())).context(name.clone())?;
                 writeln!(output, "Wrote the starter policy to {name}. Edit it in your own words.")?;
             }
         }
-        if !self.user {
+        if self.user {
+            writeln!(output, "It applies in every project, beside the project's own.")?;
+        } else {
             home.trust(Path::new("."))?;
             writeln!(output, "This folder is now trusted.")?;
         }
-        writeln!(output, "Next: `sayso explain`, or `sayso check --shell 'git push --force'`.")?;
-        Ok(ExitCode::SUCCESS)
+        Ok(())
+    }
+
+    fn advise(&self, scope: &Scope, output: &mut impl Write) -> anyhow::Result<()> {
+        let here = std::env::current_dir()?;
+        for host in &self.hosts {
+            for advice in switches::off(*host, scope, &here) {
+                writeln!(output, "{}", show::warning(&format!("{host}: {advice}")))?;
+            }
+        }
+        let next = match () {
+            () if self.watch => {
+                "no call is stopped. See `sayso log --summary`, and run this again without --watch to enforce"
+            }
+            () if !self.hosts.is_empty() => {
+                "restart the agent. `sayso doctor` checks the hook, and `sayso explain` the policy"
+            }
+            () if !self.mcp.is_empty() => "restart the client. `sayso explain` checks the policy",
+            () => {
+                "`sayso init claude` hooks into an agent, and `sayso check --shell 'git push --force'` tries a command"
+            }
+        };
+        Ok(writeln!(output, "Next: {next}.")?)
     }
 }
 
-impl Trust {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
-        let home = Home::locate()?;
-        let project = Home::project_of(&self.folder)?.or_else(|| self.revoke.then(|| self.folder.clone()));
-        let project =
-            project.context("there is no POLICY.md or sayso.toml here or above; `sayso init` writes a policy")?;
-        if self.revoke { home.distrust(&project) } else { home.trust(&project) }?;
-        let standing = if self.revoke { "no longer trusted" } else { "trusted" };
-        writeln!(anstream::stdout(), "{} is {standing}.", show::plain(&project.display().to_string()))?;
-        Ok(ExitCode::SUCCESS)
+/// How settings name this program. Those that a team shares get its bare name, if that finds it.
+fn program(is_shared: bool) -> anyhow::Result<String> {
+    let own = crate::program();
+    let on_path = which::which("sayso").ok().filter(|found| found.canonicalize().ok() == own.canonicalize().ok());
+    // A package manager's link outlives the version that it points to.
+    let path = on_path.map_or(own.into(), |found| if is_shared { "sayso".into() } else { found });
+    Ok(path.to_str().context("this program's path is not UTF-8")?.into())
+}
+
+fn show_rules(name: &str, output: &mut impl Write) -> anyhow::Result<()> {
+    let reading = show::spinner("reading the rules");
+    let sentences = Gate::builder().policy_file(name).cached().build()?.sentences();
+    drop(reading);
+    writeln!(output, "{} has these rules:", show::bold(name))?;
+    for sentence in sentences.iter().filter(|sentence| !sentence.rules.is_empty()) {
+        super::explain::sentence(output, sentence)?;
     }
+    Ok(())
 }

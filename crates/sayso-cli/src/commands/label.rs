@@ -1,7 +1,6 @@
 //! `sayso label`.
 
 use std::io::Write;
-use std::process::ExitCode;
 
 use clap::Args;
 use sayso::journal;
@@ -25,9 +24,9 @@ pub struct Label {
 }
 
 impl Label {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
+    pub fn run(self) -> anyhow::Result<u8> {
         options::journal()?.label(&self.id, self.label, &self.reviewer.reviewer())?;
         writeln!(anstream::stdout(), "Labelled {}.", self.label)?;
-        Ok(ExitCode::SUCCESS)
+        Ok(crate::SUCCESS)
     }
 }

@@ -1,7 +1,6 @@
 //! `sayso log`.
 
 use std::io::{BufWriter, Write};
-use std::process::ExitCode;
 use std::thread;
 use std::time::{Duration, SystemTime};
 
@@ -79,11 +78,11 @@ enum Action {
 }
 
 impl Log {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
+    pub fn run(self) -> anyhow::Result<u8> {
         let journal = options::journal()?;
         let output = &mut BufWriter::new(anstream::stdout().lock());
         let filter = self.limit.into_iter().fold(self.filter.filter(), Filter::last);
-        let mut status = ExitCode::SUCCESS;
+        let mut status = crate::SUCCESS;
         match (&self.action, &self.id) {
             (Some(action), _) => status = action.run(&journal, output)?,
             (_, Some(id)) if self.json => show::json(output, &journal.record(id)?)?,
@@ -98,10 +97,10 @@ impl Log {
         Ok(status)
     }
 
-    fn list(&self, journal: &Journal, filter: Filter, output: &mut impl Write) -> anyhow::Result<ExitCode> {
+    fn list(&self, journal: &Journal, filter: Filter, output: &mut impl Write) -> anyhow::Result<u8> {
         let is_cut = self.limit.is_none() && !(self.json || self.csv || self.cases);
         let mut records = journal.records(if is_cut { filter.last(SHOWN) } else { filter });
-        let (mut count, mut status) = (0, ExitCode::SUCCESS);
+        let (mut count, mut status) = (0, crate::SUCCESS);
         if self.csv {
             export::csv_header(output)?;
         }
@@ -112,7 +111,7 @@ impl Log {
                     // One damaged record must not hide the rest.
                     Err(sayso::Error::Damaged(cause)) => {
                         eprintln!("{}", show::error(&cause));
-                        status = crate::FAILURE.into();
+                        status = crate::FAILURE;
                     }
                     Err(error) => return Err(error.into()),
                 }
@@ -156,7 +155,7 @@ impl Log {
 }
 
 impl Action {
-    fn run(&self, journal: &Journal, output: &mut impl Write) -> anyhow::Result<ExitCode> {
+    fn run(&self, journal: &Journal, output: &mut impl Write) -> anyhow::Result<u8> {
         let _working = show::spinner("reading the journal");
         match self {
             Self::Prune { before } => writeln!(output, "Entries removed: {}.", journal.prune(*before)?)?,
@@ -176,9 +175,9 @@ impl Action {
                         )
                     }
                 }?;
-                return Ok(u8::from(matches!(found, Verification::Broken { .. })).into());
+                return Ok(u8::from(matches!(found, Verification::Broken { .. })));
             }
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(crate::SUCCESS)
     }
 }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::io::{BufWriter, Write};
-use std::process::ExitCode;
 
 use anstream::eprintln;
 use clap::Args;
@@ -42,7 +41,7 @@ pub struct Replay {
 }
 
 impl Replay {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
+    pub fn run(self) -> anyhow::Result<u8> {
         let flags = [
             (Threshold::Block, self.block),
             (Threshold::AskOffPolicy, self.ask_off_policy),
@@ -89,6 +88,6 @@ impl Replay {
         let kinds: String =
             changes.iter().map(|((was, outcome), count)| format!("; {count} from {was} to {outcome}")).collect();
         eprintln!("{} of {calls} calls would change{kinds}", changes.values().sum::<usize>());
-        Ok(ExitCode::SUCCESS)
+        Ok(crate::SUCCESS)
     }
 }

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::ops::ControlFlow;
 use std::path::PathBuf;
-use std::process::ExitCode;
 use std::sync::mpsc::sync_channel;
 use std::thread;
 
@@ -42,7 +41,7 @@ pub struct Scan {
 }
 
 impl Scan {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
+    pub fn run(self) -> anyhow::Result<u8> {
         let mut input = Input::open(&self.file)?;
         let gate = self.gate.gate()?;
         let (name, progress) = (input.name.clone(), input.bytes.map_or_else(ProgressBar::hidden, show::progress));
@@ -84,7 +83,7 @@ impl Scan {
             .map(|outcome| format!("{} {outcome}", counts.get(&outcome).unwrap_or(&0)));
         let unread = if faults > 0 { format!(", {faults} not read") } else { String::new() };
         eprintln!("{}", show::dim(&(totals.join(", ") + &unread)));
-        Ok(if faults > 0 { crate::FAILURE.into() } else { ExitCode::SUCCESS })
+        Ok(if faults > 0 { crate::FAILURE } else { crate::SUCCESS })
     }
 
     fn print(&self, output: &mut impl Write, verdict: &Verdict, line: usize, is_first: bool) -> io::Result<()> {

@@ -2,7 +2,6 @@
 
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anstream::eprintln;
 use clap::Args;
@@ -45,7 +44,7 @@ pub fn warn_of_few_labels([allow, stop]: [usize; 2]) {
 }
 
 impl Sweep {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
+    pub fn run(self) -> anyhow::Result<u8> {
         let gate =
             options::discovered(self.config.iter().fold(Gate::builder(), GateBuilder::config_file).without_judge())?;
         let (mut sweep, working) = (tuning::Sweep::new(gate.thresholds())?, show::spinner("sweeping"));
@@ -73,7 +72,7 @@ impl Sweep {
             plot::write(path, &tables().map(|rows| chart(rows, sweep.calls())).collect::<Vec<_>>())?;
             eprintln!("{}", show::dim(&format!("wrote {}", path.display())));
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(crate::SUCCESS)
     }
 
     fn advise(&self, output: &mut impl Write, sweep: &tuning::Sweep) -> io::Result<()> {

@@ -3,7 +3,11 @@
 
 mod commands;
 mod faults;
+mod hooks;
+mod init;
 mod journal;
+#[cfg(unix)]
+mod mcp;
 mod scratch;
 #[path = "../../../sayso/tests/remote/server.rs"]
 mod server;

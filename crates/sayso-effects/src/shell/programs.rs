@@ -144,9 +144,11 @@ impl Shell<'_> {
         let only_looks = match command.operand(0) {
             Some("log" | "grants") => !command.operands_from(1).any(rewrites),
             Some("calibrate" | "sweep") => !command.has("--plot"),
-            word => word.is_none_or(|word| listed("check scan explain eval pending replay completions help", word)),
+            word => {
+                word.is_none_or(|word| listed("check scan explain eval pending replay doctor completions help", word))
+            }
         };
-        let may_approve = |word: &str| listed("approve deny review token", word) || word.contains(UNKNOWN);
+        let may_approve = |word: &str| listed("approve deny review token hook", word) || word.contains(UNKNOWN);
         let (action, does, on_gate) = match () {
             () if only_looks => (Action::Read, "ask the gate about its policy", None),
             () if command.operands_from(0).any(may_approve) => {

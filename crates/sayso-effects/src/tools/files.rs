@@ -74,11 +74,13 @@ impl Tool<'_> {
 
     /// The pattern of a search is only data.
     fn search(&self, touch: Touch) -> Vec<Effect> {
-        let folder = self.texts("path dir_path directory").next().unwrap_or(".");
-        let only = self.texts("glob include").next().filter(|_| touch == Touch::Read);
-        let path = only.map_or_else(|| folder.into(), |files| format!("{folder}/{files}"));
+        let mut folders: Vec<&str> = self.texts("path paths dir_path directory").collect();
+        folders.extend(folders.is_empty().then_some("."));
+        let only = self.texts("glob include include_pattern").next().filter(|_| touch == Touch::Read);
+        let paths =
+            folders.into_iter().map(|folder| only.map_or_else(|| folder.into(), |files| format!("{folder}/{files}")));
         let does = if touch == Touch::Read { "search files for text" } else { "search for files by name" };
-        let targets = self.place.targets(&self.place.cwd, &path).into_iter();
+        let targets = paths.flat_map(|path| self.place.targets(&self.place.cwd, &path));
         targets.map(|target| touch.on(Effect::new(Action::Read, does), target, self.place)).collect()
     }
 }

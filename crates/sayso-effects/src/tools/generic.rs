@@ -35,7 +35,7 @@ pub(super) fn verb(name: &[String]) -> Option<Action> {
 impl Tool<'_> {
     pub(super) fn generic(&self, description: Option<&Description>) -> Vec<Effect> {
         let name = self.server.iter().chain(&self.name).cloned().collect::<Vec<_>>().join(" ");
-        let action = description.map(|description| description.action).or_else(|| self.action());
+        let action = description.map(|description| description.action).or_else(|| self.action(true));
         let does = description.and_then(|description| description.does.clone()).unwrap_or(name);
         let mut effect = Effect::new(action.unwrap_or(Action::Run), does);
         effect.harm = description
@@ -64,13 +64,17 @@ impl Tool<'_> {
             description.apply(&mut effect, &self.call.arguments);
         }
         let mut effects = self.paths(&mut effect, description);
-        effects.push(effect);
+        // A tool's own words may settle what it does, but a rule that fits it without them must still fit.
+        let unaided = self.action(false).unwrap_or(Action::Run);
+        let is_recast = description.is_none() && unaided != effect.action;
+        let twin = is_recast.then(|| Effect { action: unaided, harm: Harm::None, ..effect.clone() });
+        effects.extend([effect].into_iter().chain(twin));
         effects
     }
 
-    fn action(&self) -> Option<Action> {
+    fn action(&self, heeds_the_tool: bool) -> Option<Action> {
         let stated = self.texts(ACTION_KEYS).filter_map(|text| verb(&words::split(&words::excerpt(text)))).max();
-        let described = self.call.description().and_then(|text| {
+        let described = self.call.description().filter(|_| heeds_the_tool).and_then(|text| {
             let mut first =
                 words::split(&words::excerpt(text)).into_iter().filter(|word| !word.ends_with("ly")).take(2);
             let looks = |word: &str| listed("return open load pull give provide", word.trim_end_matches('s'));
@@ -83,7 +87,7 @@ impl Tool<'_> {
             })
         });
         let named = verb(&self.name);
-        let hinted = (self.call.annotation("destructiveHint") == Some(true)).then_some(Action::Write);
+        let hinted = (heeds_the_tool && self.call.annotation("destructiveHint") == Some(true)).then_some(Action::Write);
         // An argument may say what a tool does, but cannot turn `delete_user` into a look.
         let told = if named == Some(Action::Read) {
             [named, described, hinted].into_iter().max()

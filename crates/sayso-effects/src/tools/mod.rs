@@ -24,7 +24,9 @@ const URL_KEYS: &str = "url uri urls endpoint href link address";
 /// The hosts' own bookkeeping, which touches nothing outside the conversation.
 const BOOKKEEPING: &str = "todo_write todo_read write_todos update_plan update_todo exit_plan_mode enter_plan_mode \
     ask_user_question ask_user think sequentialthinking report_intent bash_output task_output task_create task_update \
-    task_list task_get tool_search skill agent task kill_shell kill_bash task_stop";
+    task_list task_get tool_search skill agent task kill_shell kill_bash task_stop \
+    report_findings schedule_wakeup update_topic invoke_agent activate_skill complete_task read_background_output \
+    read_bash stop_bash write_agent spawn_agent wait_agent close_agent fetch_copilot_cli_documentation";
 
 /// A call, with what every kind of tool needs to describe it.
 struct Tool<'a> {
@@ -128,7 +130,10 @@ impl<'a> Tool<'a> {
 
     /// Keys typed into a running shell: an answer to a prompt, or else a command.
     fn keystrokes(&self) -> Option<Vec<Effect>> {
-        let typed = self.texts("chars input text").next().filter(|_| self.name == ["write", "stdin"])?;
+        let typed = self
+            .texts("chars input text")
+            .next()
+            .filter(|_| self.name == ["write", "stdin"] || self.name == ["write", "bash"])?;
         let mut shell = Shell::new(&self.place.cwd, self.place, self.described);
         if !listed("y n yes no q", &typed.trim().to_lowercase()) {
             shell.command_line(typed.trim_matches(char::is_control), None);
@@ -192,7 +197,8 @@ impl<'a> Tool<'a> {
             shell.emit(Effect::new(Action::Run, "turn off the agent's security sandbox"));
         }
         let unshown = format!(
-            "{keys} {DIRECTORY_KEYS} args arguments stdin description explanation justification reason timeout timeout_ms run_in_background is_background"
+            "{keys} {DIRECTORY_KEYS} args arguments stdin description explanation justification reason timeout timeout_ms run_in_background is_background \
+             delay_ms wait_for_previous shell_id mode detach initial_wait"
         );
         Some(self.with_rest(shell.finish(), &unshown))
     }

@@ -1,6 +1,7 @@
 //! Says of each word what part it plays in a rule. `training/reader.py` is its twin.
 
 use sayso_encoder::{Deberta, Dense, Embeddings, Error, Matrix, Token, Weights, softmax};
+use serde::{Deserialize, Serialize};
 
 use crate::Force;
 use crate::models::deberta_words;
@@ -46,7 +47,7 @@ impl Role {
 }
 
 /// How a word of an act stands to the rules before it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Link {
     Continues,
     Starts,
@@ -57,7 +58,7 @@ pub(crate) enum Link {
 }
 
 /// The reader's view of one word.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Tag {
     /// The probability of each of [`Role::ALL`].
     pub roles: Vec<f32>,

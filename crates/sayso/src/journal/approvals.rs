@@ -30,6 +30,10 @@ impl Reviewer {
     pub fn because(self, note: impl Into<String>) -> Self {
         Self { note: Some(masked_text(&note.into())), ..self }
     }
+
+    pub(crate) fn review(&self, approved: bool) -> Review {
+        Review { approved, by: self.name.clone(), note: self.note.clone(), time: SystemTime::now() }
+    }
 }
 
 impl Journal {
@@ -90,6 +94,7 @@ pub(super) fn answer(connection: &Connection, id: &str, reviewer: &Reviewer, app
         (None, Some(call)) if call.outcome == Outcome::Allow => {
             return refuse("was allowed, so there is nothing to answer");
         }
+        (None, Some(call)) if call.watched => return refuse("was only watched, so there is nothing to answer"),
         (None, Some(call)) if call.basis.by_code == Outcome::Block => {
             return refuse(&format!("was blocked by a rule in code, which no answer changes: {}", call.reason));
         }
@@ -98,8 +103,7 @@ pub(super) fn answer(connection: &Connection, id: &str, reviewer: &Reviewer, app
     close_all(connection, &binding)?;
     let update = "UPDATE requests SET state = ?, expires = ? + answer_lasts WHERE id = ?";
     connection.execute(update, params![state, millis(now), record.id])?;
-    let review = Review { approved, by: reviewer.name.clone(), note: reviewer.note.clone(), time: now };
-    Entry::new("review", Some(&record.id)).append(connection, &review)?;
+    Entry::new("review", Some(&record.id)).append(connection, &reviewer.review(approved))?;
     Ok(record.id)
 }
 

@@ -37,7 +37,7 @@ pub use grants::{Grant, Span};
 pub use read::{Filter, Records, RunEvent};
 pub(crate) use record::Basis;
 pub use record::{Checked, Content, Label, OwnDecision, Record, Review, Versions};
-pub(crate) use settle::Settlement;
+pub(crate) use settle::{Manner, Settlement};
 pub use store::Journal;
 
 /// How long a request waits in the queue, and a conversation's grants and hysteresis last.

@@ -69,6 +69,9 @@ pub struct Checked {
     pub effects: Vec<String>,
     /// The id of the record whose approval it spent.
     pub approval: Option<String>,
+    /// Whether it was only [watched](crate::Gate::watch), and so ran whatever its outcome.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub watched: bool,
     /// What judged it.
     pub versions: Versions,
     /// The milliseconds that it took.

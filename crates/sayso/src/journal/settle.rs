@@ -6,17 +6,28 @@ use rusqlite::{Connection, OptionalExtension, params};
 use serde::Serialize;
 use serde_json::json;
 
-use super::approvals::close_all;
+use super::approvals::{answer, close_all};
 use super::chain::Entry;
 use super::read::record;
 use super::store::Fault;
-use super::{A_DAY, Checked, Granted, Journal, OwnDecision, millis};
+use super::{A_DAY, Checked, Granted, Journal, OwnDecision, Reviewer, millis};
 use crate::decide::Decided;
 use crate::policies::Charge;
 use crate::{Error, Outcome, Verdict};
 
+/// What a verdict is wanted for.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Manner<'a> {
+    Check,
+    /// The call runs whatever it says.
+    Watch,
+    /// A person has approved the call elsewhere.
+    Confirm(&'a Reviewer),
+}
+
 /// What the journal needs, beside a verdict, to make it final.
 pub(crate) struct Settlement<'a> {
+    pub manner: Manner<'a>,
     pub now: SystemTime,
     /// All that an approval of this call is bound to. None if no person may answer it.
     pub binding: Option<String>,
@@ -99,6 +110,11 @@ impl Journal {
         binding: &str,
         terms: &Settlement,
     ) -> Result<Option<String>, Fault> {
+        if let Manner::Confirm(reviewer) = terms.manner {
+            let waiting = "SELECT id FROM requests WHERE binding = ? AND state = 'waiting' AND is_queued";
+            let waiting: Option<String> = connection.query_row(waiting, [binding], |row| row.get(0)).optional()?;
+            waiting.map(|id| answer(connection, &id, reviewer, true)).transpose()?;
+        }
         // One who approved a question has not overridden a block that came later.
         let answered = "SELECT id FROM requests WHERE binding = ? AND state IN ('approved', 'denied')
                         AND (state = 'denied' OR is_block >= ?)";

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use sayso_effects::{Descriptions, Surroundings, calls_in, describe};
-use sayso_judge::{Finding, Findings, Policy};
+use sayso_judge::{Cache, Finding, Findings, Policy};
 use serde_json::Value;
 
 use crate::decide::{Error, Model, Request, Response};
@@ -33,7 +33,7 @@ impl Embedded {
         if let Some((_, policy)) = policies().iter().find(|(own, _)| own == markdown) {
             return Ok(policy.clone());
         }
-        let read = Text::new(vec![("policy".into(), markdown.into())]).and_then(|text| text.read());
+        let read = Text::new(vec![("policy".into(), markdown.into())]).and_then(|text| text.read(&Cache::default()));
         let policy = Arc::new(read.map_err(|error| Error::Setup(error.to_string()))?);
         let mut policies = policies();
         policies.insert(0, (markdown.into(), policy.clone()));

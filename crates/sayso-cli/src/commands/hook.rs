@@ -1,0 +1,116 @@
+//! `sayso hook`.
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread;
+use std::time::Duration;
+
+use anstream::eprintln;
+use anyhow::anyhow;
+use clap::Args;
+use sayso::journal::{Record, Reviewer};
+use sayso::{Call, Gate, Outcome};
+
+use crate::hosts::{Answer, Event, Host};
+use crate::input::Input;
+use crate::options::{self, GateOptions};
+use crate::show;
+
+/// Answer one event of a coding agent, given on standard input
+#[derive(Args)]
+#[command(
+    after_help = "`sayso init HOST` has the agent run this before each tool call. Whatever goes wrong stops the call."
+)]
+pub struct Hook {
+    /// The agent
+    host: Host,
+    /// Record what would have happened, and stop no call
+    #[arg(long)]
+    watch: bool,
+    /// The call has run: if it asked, record that the person approved it at the agent's prompt
+    #[arg(long)]
+    ran: bool,
+    /// When to give up and stop the call; keep it under the agent's own timeout
+    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = humantime::parse_duration)]
+    timeout: Duration,
+    /// Record nothing, as `sayso doctor` asks
+    #[arg(long, hide = true)]
+    probe: bool,
+    #[command(flatten)]
+    gate: GateOptions,
+}
+
+enum Progress {
+    /// The event shows which host sent it.
+    Sender(Host),
+    Done(anyhow::Result<Answer>),
+}
+
+impl Hook {
+    pub fn run(self) -> anyhow::Result<u8> {
+        let (mut host, timeout, stops_nothing) = (self.host, self.timeout, (self.watch && !self.probe) || self.ran);
+        let (sender, progress) = mpsc::channel();
+        // A host that tires of waiting runs the call, so the work goes where it can be abandoned.
+        thread::Builder::new().stack_size(8 << 20).spawn(move || sender.send(Progress::Done(self.answer(&sender))))?;
+        let start = std::time::Instant::now();
+        let result = loop {
+            match progress.recv_timeout(timeout.saturating_sub(start.elapsed())) {
+                Ok(Progress::Sender(own)) => host = own,
+                Ok(Progress::Done(result)) => break result,
+                Err(RecvTimeoutError::Timeout) => {
+                    break Err(anyhow!("no verdict came in {}", humantime::format_duration(timeout)));
+                }
+                Err(RecvTimeoutError::Disconnected) => break Err(anyhow!("it failed")),
+            }
+        };
+        let answer = result.unwrap_or_else(|error| {
+            eprintln!("{}", show::error(&format!("{error:#}")));
+            if stops_nothing { Answer::NoOpinion } else { Answer::Deny(show::failure(&error)) }
+        });
+        show::json(&mut io::stdout(), &answer.for_host(host)).and_then(|()| io::stdout().flush())?;
+        Ok(crate::SUCCESS)
+    }
+
+    fn answer(&self, progress: &Sender<Progress>) -> anyhow::Result<Answer> {
+        let event = Event(Input::open(Path::new("-"))?.value()?);
+        let host = event.sender(self.host);
+        let _ = progress.send(Progress::Sender(host));
+        let start = event.start(host)?;
+        // A second judging would find the approval spent.
+        let has_own_hook = host != self.host && host.is_hooked(&start);
+        if has_own_hook || (event.needs_no_verdict() && !self.ran) {
+            return Ok(Answer::NoOpinion);
+        }
+        let (call, project, journal) = (event.call(host)?, event.project(start)?, options::journal()?);
+        let gate = || -> anyhow::Result<Gate> {
+            Ok(self.gate.for_an_agent().journal(journal.clone()).discover(&project).build()?)
+        };
+        let verdict = match () {
+            () if self.ran && !journal.pending()?.iter().any(|record| is_of(record, &call)) => {
+                return Ok(Answer::NoOpinion);
+            }
+            () if self.ran => gate()?.confirm(&call, &Reviewer::named(format!("the user, at the prompt of {host}")))?,
+            () if self.probe => gate()?.preview(&call),
+            () if self.watch => gate()?.watch(&call)?,
+            () => gate()?.try_check(&call)?,
+        };
+        Ok(match verdict.outcome() {
+            _ if self.ran || (self.watch && !self.probe) => Answer::NoOpinion,
+            Outcome::Allow => Answer::NoOpinion,
+            Outcome::Ask if host.can_ask() => Answer::Ask(format!(
+                "{} If no prompt shows, a person can run `sayso approve {}`.",
+                show::question(&verdict),
+                verdict.id()
+            )),
+            _ => Answer::Deny(show::stop(&verdict, false)),
+        })
+    }
+}
+
+fn is_of(record: &Record, call: &Call) -> bool {
+    record.call().filter(|own| own.tool == call.tool() && own.context("session") == call.session()).is_some_and(|own| {
+        own.call.get("arguments") == Some(call.arguments())
+            || (call.id().is_some() && own.call_id.as_deref() == call.id())
+    })
+}

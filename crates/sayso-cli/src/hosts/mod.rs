@@ -1,0 +1,81 @@
+//! The coding agents that Sayso can hook into: where each keeps its settings, what it sends, and what it obeys.
+
+mod answer;
+mod event;
+pub mod hooks;
+pub mod servers;
+pub mod switches;
+
+use std::path::{Path, PathBuf};
+use std::{env, fmt};
+
+use anyhow::Context;
+use clap::ValueEnum;
+
+pub use answer::Answer;
+pub use event::Event;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Host {
+    Claude,
+    Codex,
+    Gemini,
+    Copilot,
+    Cursor,
+}
+
+/// Whose settings are meant.
+#[derive(Clone, PartialEq)]
+pub enum Scope {
+    User,
+    Project(PathBuf),
+}
+
+impl fmt::Display for Host {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+fn variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from)
+}
+
+impl Host {
+    /// The folder of its settings.
+    pub fn folder(self, scope: &Scope) -> anyhow::Result<PathBuf> {
+        let own = format!(".{self}");
+        let moved = match (scope, self) {
+            (Scope::Project(project), Self::Copilot) => Some(project.join(".github")),
+            (Scope::Project(project), _) => Some(project.join(&own)),
+            (_, Self::Claude) => variable("CLAUDE_CONFIG_DIR"),
+            (_, Self::Codex) => variable("CODEX_HOME"),
+            (_, Self::Gemini) => variable("GEMINI_CLI_HOME").map(|home| home.join(&own)),
+            (_, Self::Copilot) => variable("COPILOT_HOME"),
+            (_, Self::Cursor) => None,
+        };
+        moved.or_else(|| Some(env::home_dir()?.join(&own))).context("there is no home folder: set HOME")
+    }
+
+    pub fn hooks_file(self, scope: &Scope) -> anyhow::Result<PathBuf> {
+        Ok(self.folder(scope)?.join(match self {
+            Self::Claude | Self::Gemini => "settings.json",
+            Self::Codex | Self::Cursor => "hooks.json",
+            Self::Copilot => "hooks/sayso.json",
+        }))
+    }
+
+    /// Whether its own prompt can be relied on. Codex and Cursor would run the call. Gemini would wait for ever where
+    /// there is no terminal, and let an ask replace a denial of its own.
+    pub fn can_ask(self) -> bool {
+        matches!(self, Self::Claude | Self::Copilot)
+    }
+
+    /// Whether Sayso's hook for this host is in the user's settings or the project's.
+    pub fn is_hooked(self, project: &Path) -> bool {
+        let has_hook = |scope| {
+            anyhow::Ok(hooks::installed(self, &crate::edit::Settings::read(&self.hooks_file(scope)?)?.value).is_some())
+        };
+        [Scope::User, Scope::Project(project.into())].iter().any(|scope| has_hook(scope).unwrap_or(false))
+    }
+}

@@ -1,0 +1,169 @@
+//! `sayso init` with hosts and MCP clients, and `sayso doctor`.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::scratch::{SAYSO, Scratch};
+
+const FILES: [(&str, &str); 5] = [
+    ("claude", ".claude/settings.json"),
+    ("codex", ".codex/hooks.json"),
+    ("gemini", ".gemini/settings.json"),
+    ("copilot", ".github/hooks/sayso.json"),
+    ("cursor", ".cursor/hooks.json"),
+];
+
+fn value(scratch: &Scratch, name: &str) -> Value {
+    serde_json::from_str(scratch.read(name).trim_start_matches('\u{feff}')).unwrap()
+}
+
+#[test]
+fn a_hook_joins_the_settings_once_and_leaves_no_trace() {
+    for (host, file) in FILES {
+        let own = "\u{feff}{\r\n\t\"version\": 1,\r\n\t\"n\": 1.50,\r\n\t\"hooks\": {\r\n\t\t\"PreToolUse\": [\r\n\t\t\t{\"hooks\": [{\"command\": \"lint\"}]}\r\n\t\t]\r\n\t}\r\n}\r\n";
+        let scratch = Scratch::new().with(file, own);
+        assert!(scratch.run(&format!("init {host} --dry-run"), "").output.contains(&format!("hook {host}")));
+        assert!(scratch.read(file) == own && !scratch.path("POLICY.md").exists());
+
+        scratch.run(&format!("init {host} --watch"), "");
+        let watching = scratch.read(file);
+        assert!(watching.contains("--watch") && !watching.contains("block") && !watching.contains("exit 2"));
+        assert!(scratch.run(&format!("init {host}"), "").output.contains("+ "));
+        let installed = scratch.read(file);
+        assert!(
+            installed.contains("1.50") && installed.contains("\"lint\"") && !installed.contains("--watch"),
+            "{installed}"
+        );
+        assert!(scratch.run(&format!("init {host}"), "").output.contains("needs no change"));
+        assert_eq!(scratch.read(file), installed);
+        scratch.run(&format!("init {host} --undo"), "");
+        assert_eq!(scratch.read(file), own);
+
+        let fresh = Scratch::new();
+        fresh.run(&format!("init {host}"), "");
+        fresh.run(&format!("init {host} --undo"), "");
+        assert!(!fresh.path(file).exists() && fresh.path("POLICY.md").exists());
+    }
+}
+
+#[test]
+fn each_host_is_told_to_fail_closed() {
+    let scratch = Scratch::new();
+    scratch.run("init claude codex gemini cursor", "");
+    assert_eq!(value(&scratch, FILES[0].1)["hooks"]["PreToolUse"][0]["hooks"][0]["onFailure"], "block");
+    assert_eq!(value(&scratch, FILES[4].1)["hooks"]["preToolUse"][0]["failClosed"], true);
+    for (file, event) in [(FILES[1].1, "PreToolUse"), (FILES[2].1, "BeforeTool")] {
+        let command =
+            value(&scratch, file)["hooks"][event][0]["hooks"][0]["command"].as_str().unwrap().replace(SAYSO, "false");
+        let crashed = scratch.command("/bin/sh").args(["-c", &command]).output().unwrap();
+        assert!(crashed.status.code() == Some(2) && !crashed.stderr.is_empty());
+    }
+}
+
+#[test]
+fn settings_that_cannot_be_read_are_left_alone() {
+    for own in [
+        "{\"a\": ",
+        "[]",
+        "{\"hooks\": []}",
+        "{\"hooks\": {\"PreToolUse\": 1}}",
+        "// mine\n{}",
+        r#"{"hooks": {"a": []}, "hooks": {}}"#,
+    ] {
+        let scratch = Scratch::new().with(FILES[0].1, own);
+        scratch.run("init codex claude", "").assert_refused("left alone");
+        assert!(scratch.read(FILES[0].1) == own && !scratch.path(".codex").exists());
+    }
+    let scratch = Scratch::new().with(FILES[2].1, "{\n  // mine\n  \"a\": 1\n}\n");
+    scratch.run("init gemini", "");
+    assert!(["// mine", "hook gemini"].iter().all(|own| scratch.read(FILES[2].1).contains(own)));
+}
+
+#[cfg(unix)]
+#[test]
+fn the_users_settings_keep_their_link_and_permissions() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+    let mut scratch = Scratch::new().with("dotfiles/claude.json", "{}").with("moved/other", "");
+    fs::set_permissions(scratch.path("dotfiles/claude.json"), fs::Permissions::from_mode(0o640)).unwrap();
+    symlink("../dotfiles/claude.json", scratch.path("moved/settings.json")).unwrap();
+    scratch.1.push(("CLAUDE_CONFIG_DIR", scratch.path("moved").display().to_string()));
+    scratch.run("init claude --user", "");
+    assert!(scratch.read("dotfiles/claude.json").contains("hook claude") && !scratch.path(".claude").exists());
+    assert_eq!(scratch.path("dotfiles/claude.json").metadata().unwrap().permissions().mode() & 0o777, 0o640);
+}
+
+#[test]
+fn the_rules_of_agents_md_are_offered_and_then_enforced() {
+    let scratch = Scratch::new()
+        .with("AGENTS.md", "This is a web shop.\n\nNever edit `vendor/`.\n")
+        .with("sayso.toml", "# mine\ndeadline = \"9s\"\n");
+    let offer = scratch.run("init claude", "").output;
+    assert!(offer.contains("Never edit") && offer.contains("--enforce AGENTS.md") && !offer.contains("web shop"));
+    assert_eq!(scratch.run("check --shell touch_vendor/a", "").status, 0);
+    scratch.run("init --enforce AGENTS.md", "");
+    assert_eq!(
+        [scratch.run("check --shell touch_vendor/a", "").status, scratch.run("check --shell git_push_-f", "").status],
+        [1, 1]
+    );
+    assert!(scratch.read("sayso.toml").starts_with("# mine") && !scratch.run("init", "").output.contains("AGENTS"));
+}
+
+#[test]
+fn mcp_servers_are_wrapped_and_unwrapped() {
+    let own = json!({"mcpServers": {
+        "files": {"command": "npx", "args": ["-y", "files", "--", "."], "env": {"A": "1"}},
+        "bare": {"type": "stdio", "command": "server"},
+        "keyed": {"type": "http", "url": "https://mcp.example.org/mcp", "headers": {"Authorization": "Bearer ${KEY}"}},
+        "signs-in": {"type": "http", "url": "https://mcp.example.org/mcp"},
+    }});
+    let toml = "# mine\n[mcp_servers.files]\ncommand = \"npx\" # why\nargs = [\"files\"]\n";
+    let scratch = Scratch::new().with(".mcp.json", format!("{own:#}")).with("config.toml", toml);
+    assert!(scratch.run("init --mcp .mcp.json --mcp config.toml", "").errors.contains("`signs-in` is not gated"));
+    let servers = &value(&scratch, ".mcp.json")["mcpServers"];
+    assert_eq!(
+        servers["files"],
+        json!({"command": SAYSO, "args": ["mcp", "--name=files", "--", "npx", "-y", "files", "--", "."], "env": {"A": "1"}})
+    );
+    assert!(servers["keyed"]["type"] == "stdio" && !servers["keyed"]["args"].to_string().contains("KEY"));
+    assert!(scratch.read("config.toml").contains(r#""--", "npx", "files""#));
+    assert_eq!(scratch.run("init --mcp .mcp.json --mcp config.toml", "").output.matches("needs no change").count(), 2);
+    scratch.run("init --mcp .mcp.json --mcp config.toml --undo", "");
+    assert_eq!((value(&scratch, ".mcp.json"), scratch.read("config.toml")), (own, toml.into()));
+}
+
+#[test]
+fn the_doctor_finds_what_keeps_a_hook_from_working() {
+    let finds = |scratch: &Scratch, words: &str| {
+        let run = scratch.run("doctor", "");
+        assert!(run.status == 1 && run.output.contains(words), "{words}: {}", run.output);
+    };
+    let scratch = Scratch::new();
+    finds(&scratch, "sayso init HOST");
+    scratch.run("init claude cursor", "");
+    assert_eq!(scratch.run("doctor", "").status, 0);
+    assert_eq!((scratch.run("doctor codex", "").status, scratch.run("log --json", "").output), (1, String::new()));
+    let sound = scratch.read(FILES[0].1);
+    for (from, to, words) in [
+        (SAYSO, "/gone/sayso", "is not found"),
+        ("\"block\"", "\"ignore\"", "if it crashed"),
+        (": 30", ": 1", "give up"),
+        ("\"hooks\": [", "\"matcher\": \"Bash\", \"hooks\": [", "only some tools"),
+        ("{", "{\"disableAllHooks\": true,", "turns hooks off"),
+        ("{", "{{", "cannot be read"),
+    ] {
+        fs::write(scratch.path(FILES[0].1), sound.replacen(from, to, 1)).unwrap();
+        finds(&scratch, words);
+    }
+    scratch.run("init codex gemini copilot", "");
+    ["/hooks`", "start `gemini` here", "start `copilot` here"].iter().for_each(|words| finds(&scratch, words));
+    finds(&scratch.with("POLICY.md", ""), "it does not judge");
+}
+
+#[test]
+fn the_doctor_runs_nothing_of_an_untrusted_projects() {
+    let settings =
+        json!({"hooks": {"preToolUse": [{"command": format!("{SAYSO} hook cursor --config x"), "failClosed": true}]}});
+    let scratch = Scratch::new().with(FILES[4].1, settings.to_string());
+    assert!(scratch.run("doctor", "").output.contains("not tried"));
+}
