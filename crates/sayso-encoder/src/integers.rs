@@ -73,16 +73,9 @@ mod in_place {
 
         let mut tiles = vec![Tile::default(); columns / LANES * groups];
         let blocks = tiles.par_chunks_mut(groups).zip(weights.par_chunks(LANES * width));
-        blocks.with_min_len(12).for_each(|(tiles, weights)| {
-            simd.vectorize(
-                #[inline(always)]
-                || {
-                    for (own, inputs) in tiles.iter_mut().zip(inputs.chunks_exact(steps)) {
-                        *own = tile(simd, weights.as_chunks().0, inputs);
-                    }
-                },
-            );
-        });
+        blocks
+            .with_min_len(12)
+            .for_each(|(tiles, weights)| simd.vectorize(Block { simd, weights, inputs: &inputs, tiles }));
 
         let mut dots = Vec::with_capacity(rows * columns);
         for row in 0..rows {
@@ -91,6 +84,26 @@ mod in_place {
             }
         }
         Some(dots)
+    }
+
+    /// Eight rows of weights, against all inputs. A closure would not be inlined into the code that has AVX2.
+    struct Block<'a> {
+        simd: V3,
+        weights: &'a [i8],
+        inputs: &'a [Step],
+        tiles: &'a mut [Tile],
+    }
+
+    impl pulp::NullaryFnOnce for Block<'_> {
+        type Output = ();
+
+        #[inline(always)]
+        fn call(self) {
+            let groups = self.inputs.chunks_exact(self.inputs.len() / self.tiles.len());
+            for (own, inputs) in self.tiles.iter_mut().zip(groups) {
+                *own = tile(self.simd, self.weights.as_chunks().0, inputs);
+            }
+        }
     }
 
     #[inline(always)]

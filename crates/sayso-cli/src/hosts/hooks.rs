@@ -16,6 +16,7 @@ const OR_STOP: &str = " || { echo 'Sayso did not answer; run sayso doctor' >&2; 
 pub struct Installed {
     /// The program and its arguments.
     pub words: Vec<String>,
+    pub entry: Value,
     /// What could let a call past it.
     pub faults: Vec<&'static str>,
 }
@@ -110,7 +111,11 @@ pub fn installed(host: Host, settings: &Value) -> Option<Installed> {
         ),
         (!fails_closed && !words.iter().any(|word| word == "--watch"), "a call would run if it crashed"),
     ];
-    Some(Installed { words, faults: checks.into_iter().filter_map(|(holds, fault)| holds.then_some(fault)).collect() })
+    Some(Installed {
+        words,
+        entry: entry.clone(),
+        faults: checks.into_iter().filter_map(|(holds, fault)| holds.then_some(fault)).collect(),
+    })
 }
 
 /// Adds the hooks, in place of any earlier ones. `flags` go after the host's name.

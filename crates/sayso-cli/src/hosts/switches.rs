@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::{Host, Scope};
+use super::{Host, Scope, hooks};
 use crate::edit::{self, Settings};
 
 /// The files of these names, the user's and then the project's, with what they hold.
@@ -62,15 +62,29 @@ fn codex(scope: &Scope, project: &Path) -> (Vec<String>, bool) {
     let both = files(Host::Codex, project, &["config.toml"], &[".codex/config.toml"]);
     let mut reasons = [set(&both, "/features/hooks", false), set(&both, "/features/codex_hooks", false)].concat();
     let config = files(Host::Codex, project, &["config.toml"], &[]);
-    let start = format!("{}:pre_tool_use:", Host::Codex.hooks_file(scope).unwrap_or_default().display());
-    let is_on = |state: &Value| state.get("trusted_hash").is_some() && state.get("enabled") != Some(&json!(false));
+    let file = Host::Codex.hooks_file(scope).unwrap_or_default();
+    let (start, hash) = (format!("{}:pre_tool_use:", file.display()), codex_hash(&file));
+    let is_on =
+        |state: &Value| state.get("trusted_hash") == Some(&json!(hash)) && state.get("enabled") != Some(&json!(false));
     if !members(&config, "/hooks/state").any(|(key, state)| key.starts_with(&start) && is_on(state)) {
-        reasons.push("it skips a hook until you trust it; start `codex`, and trust Sayso's in `/hooks`".into());
+        reasons.push(
+            "it skips a new or changed hook until you trust it; start `codex`, and trust Sayso's in `/hooks`".into(),
+        );
     }
     let trusts = |(folder, own): (&String, &Value)| {
         project.starts_with(folder) && own.get("trust_level") == Some(&json!("trusted"))
     };
     (reasons, members(&config, "/projects").any(trusts))
+}
+
+/// What Codex records of Sayso's hook when a person trusts it.
+fn codex_hash(file: &Path) -> Option<String> {
+    let entry = hooks::installed(Host::Codex, &Settings::read(file).ok()?.value)?.entry;
+    let timeout = entry.get("timeout").cloned().unwrap_or(json!(600));
+    let hook = json!({"async": false, "command": entry.get("command"), "timeout": timeout, "type": "command"});
+    let whole = json!({"event_name": "pre_tool_use", "hooks": [hook]}).to_string();
+    let digest = ring::digest::digest(&ring::digest::SHA256, whole.as_bytes());
+    Some(digest.as_ref().iter().fold("sha256:".into(), |text, byte| format!("{text}{byte:02x}")))
 }
 
 fn gemini(project: &Path) -> (Vec<String>, bool) {
