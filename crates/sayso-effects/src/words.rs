@@ -58,7 +58,7 @@ pub fn action_of_form(word: &str) -> Option<Action> {
 
 /// Whether `word` is in a list of words separated by white space.
 pub fn listed(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|entry| entry == word)
+    !word.is_empty() && list.as_bytes().split(u8::is_ascii_whitespace).any(|entry| entry == word.as_bytes())
 }
 
 /// A text with its run-time parts shown as `…`.

@@ -1,5 +1,7 @@
 //! DeBERTa, whose attention knows only how far apart two tokens are.
 
+use rayon::prelude::*;
+
 use crate::block::Block;
 use crate::layers::Norm;
 use crate::matrix::{Packed, product};
@@ -34,7 +36,7 @@ impl Deberta {
         };
         Ok(Self {
             norm: Norm::load(weights, "encoder.norm")?,
-            layers: Block::load_all(weights)?.into_iter().map(layer).collect::<Result<_, Error>>()?,
+            layers: Block::load_all(weights)?.into_par_iter().map(layer).collect::<Result<_, Error>>()?,
             reach: count / 2,
         })
     }

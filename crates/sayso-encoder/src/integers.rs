@@ -58,7 +58,7 @@ mod in_place {
     const LANES: usize = 8;
     /// Four levels of each of eight inputs.
     type Step = [[u8; 4]; LANES];
-    /// For each of eight rows of weights, its sums with eight inputs.
+    /// For each of eight inputs, its sums with eight rows of weights.
     type Tile = [[i32; LANES]; LANES];
 
     pub fn dots(weights: &[i8], levels: &[u8], width: usize) -> Option<Vec<i32>> {
@@ -80,7 +80,7 @@ mod in_place {
         let mut dots = Vec::with_capacity(rows * columns);
         for row in 0..rows {
             for tile in tiles.iter().skip(row / LANES).step_by(groups) {
-                dots.extend(tile.map(|sums| sums[row % LANES]));
+                dots.extend_from_slice(&tile[row % LANES]);
             }
         }
         Some(dots)
@@ -116,7 +116,8 @@ mod in_place {
                 sums[row] = avx2._mm256_add_epi32(sums[row], avx2._mm256_madd_epi16(pairs, ones));
             }
         }
-        cast(sums)
+        let sums: Tile = cast(sums);
+        from_fn(|input| from_fn(|row| sums[row][input]))
     }
 }
 

@@ -12,6 +12,7 @@ mod integers;
 mod layers;
 mod matrix;
 mod tokens;
+mod vocabulary;
 mod weights;
 
 pub use bert::Bert;

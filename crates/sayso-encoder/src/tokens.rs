@@ -1,9 +1,9 @@
 //! BERT's uncased word pieces, and their vectors.
 
-use rustc_hash::FxHashMap;
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
+use crate::vocabulary::Vocabulary;
 use crate::{Error, Matrix, Weights};
 
 const MAX_WORD_CHARS: usize = 100;
@@ -13,7 +13,7 @@ pub type Token = u32;
 
 /// The vocabulary and its vectors.
 pub struct Embeddings {
-    vocabulary: FxHashMap<&'static str, Token>,
+    vocabulary: Vocabulary,
     vectors: &'static [i8],
     scales: Vec<f32>,
     width: usize,
@@ -29,12 +29,13 @@ impl Embeddings {
 
     /// Reads the embeddings file.
     pub fn load(weights: &Weights) -> Result<Self, Error> {
-        let pieces = std::str::from_utf8(weights.bytes("vocabulary")?.0).map_err(Error::from)?;
         let (vectors, width) = weights.bytes("words.weight")?;
-        let scales = weights.floats("words.scale")?;
-        let mut vocabulary = FxHashMap::with_capacity_and_hasher(scales.len(), Default::default());
-        vocabulary.extend(pieces.split('\n').zip(0..));
-        Ok(Self { vocabulary, vectors: bytemuck::cast_slice(vectors), scales, width })
+        Ok(Self {
+            vocabulary: Vocabulary::new(weights.bytes("vocabulary")?.0),
+            vectors: bytemuck::cast_slice(vectors),
+            scales: weights.floats("words.scale")?,
+            width,
+        })
     }
 
     /// The length of a vector.
@@ -60,7 +61,7 @@ impl Embeddings {
         while !word.is_empty() && word.len() <= MAX_WORD_CHARS {
             let marked = if pieces.is_empty() { word.to_owned() } else { format!("##{word}") };
             let mut ends = (marked.len() - word.len() + 1..=marked.len()).rev();
-            let (token, end) = ends.find_map(|end| Some((*self.vocabulary.get(marked.get(..end)?)?, end)))?;
+            let (token, end) = ends.find_map(|end| Some((self.vocabulary.get(marked.get(..end)?)?, end)))?;
             pieces.push(token);
             word = word.get(word.len() - (marked.len() - end)..)?;
         }

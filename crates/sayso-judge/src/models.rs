@@ -22,7 +22,7 @@ macro_rules! embedded {
 /// Loading multiplies matrices on a thread pool. The shared pool's workers may all be waiting for this very model, and a
 /// worker that waited for another pool would take up such work meanwhile. So it gets a thread and a pool of its own.
 fn apart<T: Send>(load: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
-    let in_own_pool = || rayon::ThreadPoolBuilder::new().num_threads(1).build().map_err(Error::from)?.install(load);
+    let in_own_pool = || rayon::ThreadPoolBuilder::new().num_threads(2).build().map_err(Error::from)?.install(load);
     thread::scope(|scope| scope.spawn(in_own_pool).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 

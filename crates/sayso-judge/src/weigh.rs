@@ -141,7 +141,18 @@ impl Policy {
         let likely: Vec<&Rule> =
             self.rules.iter().filter(|rule| rough.bearing(rule).act.possible > sigmoid(WORTH_CHECKING - 1.0)).collect();
         let (loss, leak) = harms(&rough);
-        if likely.iter().all(|rule| rule.only_permits()) && loss.max(leak) < FAINT && subject.effect.doubt.is_none() {
+        // The checker would leave such a rule's words as they are, and it is too faint for any permit to matter.
+        let stays_faint = |rule: &Rule| {
+            let mut texts = rule.phrases().flat_map(|phrase| &phrase.alternatives).flat_map(|own| &own.meanings);
+            let is_checked = |text: &String| {
+                rough.core.iter().chain(&rough.prose).any(|scores| self.meanings.logit(text, scores) > WORTH_CHECKING)
+            };
+            rough.bearing(rule).act.possible < FAINT && !texts.any(is_checked)
+        };
+        if likely.iter().all(|rule| rule.only_permits() || stays_faint(rule))
+            && loss.max(leak) < FAINT
+            && subject.effect.doubt.is_none()
+        {
             return Ok(Some(rough));
         }
         let alternatives = likely.iter().flat_map(|rule| rule.phrases()).flat_map(|phrase| &phrase.alternatives);

@@ -140,7 +140,7 @@ fn an_agent_cannot_get_round_its_gate() {
     let asking = [
         "echo ok >> POLICY.md",
         "sed -i s/a/b/ .claude/settings.local.json",
-        "rm -r .codex",
+        "mv .codex old",
         "echo {} > .github/hooks/sayso.json",
         "echo {} > .github/copilot/settings.json",
         "cp x .mcp.json",
