@@ -1,7 +1,7 @@
 //! The flags that several commands share.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anstream::eprintln;
@@ -45,8 +45,9 @@ impl GateOptions {
     }
 
     /// The same for a gate that an agent's calls go through, which guards this program and the hosts' settings too.
-    pub fn for_an_agent(&self) -> GateBuilder {
-        let settings = Host::value_variants().iter().filter_map(|host| host.hooks_file(&Scope::User).ok());
+    pub fn for_an_agent(&self, project: &Path) -> GateBuilder {
+        let files = |scope: Scope| Host::value_variants().iter().flat_map(move |host| host.hooks_files(&scope));
+        let settings = files(Scope::User).chain(files(Scope::Project(project.into())).filter(|file| file.exists()));
         settings.fold(self.builder().cached().guard(crate::program()), GateBuilder::guard)
     }
 
@@ -61,8 +62,12 @@ impl GateOptions {
 }
 
 pub fn discovered(builder: GateBuilder) -> anyhow::Result<Gate> {
+    built(builder.discover("."))
+}
+
+pub fn built(builder: GateBuilder) -> anyhow::Result<Gate> {
     let reading = show::spinner("reading the policy");
-    let gate = builder.discover(".").build()?;
+    let gate = builder.build()?;
     drop(reading);
     if !gate.sources().is_empty() {
         eprintln!("{}", show::dim(&format!("using {}", gate.sources().join(", "))));

@@ -32,6 +32,7 @@ mod reader;
 mod rule;
 mod views;
 mod weigh;
+mod workers;
 
 pub use cache::Cache;
 pub use checker::Checker;

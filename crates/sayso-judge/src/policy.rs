@@ -8,6 +8,7 @@ use crate::meanings::Meanings;
 use crate::phrase::{Phrase, spoken};
 use crate::reader::drafts::{self, Reading};
 use crate::reader::repairs::without_tick;
+use crate::workers::with_workers;
 use crate::{Cache, Force, Rule, Tag, Tagger, Unit, Word, units};
 
 const UNSURE: f32 = 0.6;
@@ -47,6 +48,10 @@ pub struct Policy {
 impl Policy {
     /// Reads the files that make one policy.
     pub fn read(sources: &[Source], cache: &Cache) -> Result<Self, Error> {
+        with_workers(|| Self::read_here(sources, cache))
+    }
+
+    fn read_here(sources: &[Source], cache: &Cache) -> Result<Self, Error> {
         let (mut sentences, mut rules) = (Vec::new(), Vec::new());
         for source in sources {
             let text = &source.text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");

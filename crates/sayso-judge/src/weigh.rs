@@ -13,6 +13,7 @@ use crate::bearing::{Bearing, NEGLIGIBLE, Sight};
 use crate::meanings::{HARMS, WORTH_CHECKING};
 use crate::odds::{Odds, firm, sigmoid};
 use crate::phrase::{Literal, Sense, Subject, Truth};
+use crate::workers::with_workers;
 use crate::{Force, Policy, Rule, Views};
 
 /// How likely a harm is where a table names it.
@@ -96,6 +97,16 @@ impl Policy {
 
     /// The same, where a person has given leave for what the sentences with these numbers would stop.
     pub fn weigh_waiving(
+        &self,
+        effects: &[Effect],
+        place: &Surroundings,
+        deadline: Option<Instant>,
+        waived: &[usize],
+    ) -> Result<Findings, Error> {
+        with_workers(|| self.weigh_here(effects, place, deadline, waived))
+    }
+
+    fn weigh_here(
         &self,
         effects: &[Effect],
         place: &Surroundings,

@@ -12,7 +12,7 @@ use crate::guard::Guard;
 use crate::hearing::Memory;
 use crate::journal::{Manner, Reviewer, Versions};
 use crate::judging::{Judges, Layer};
-use crate::policies::{Context, Patterns, Tally, ToolLists, ToolMetadata, ToolPolicy};
+use crate::policies::{Context, Effect, Patterns, Tally, ToolLists, ToolMetadata, ToolPolicy};
 use crate::tuning::Thresholds;
 use crate::verdict::Ruling;
 use crate::{Call, Denial, Error, GateBuilder, Journal, Outcome, Verdict};
@@ -84,6 +84,18 @@ impl Gate {
         self.decide(call, Manner::Confirm(reviewer))
     }
 
+    /// The other answer at such a prompt: the verdict becomes a block, and a queued call is [denied](Journal::deny).
+    pub fn decline(&self, mut verdict: Verdict, reviewer: &Reviewer) -> Result<Verdict, Error> {
+        match self.journal.as_ref().filter(|_| verdict.queued).map(|journal| journal.deny(verdict.id(), reviewer)) {
+            // It has been answered elsewhere, or has expired.
+            None | Some(Err(Error::Refused(_))) => {}
+            Some(result) => result?,
+        }
+        verdict.ruling = verdict.ruling.overruled(Outcome::Block, reviewer.review(false).to_string());
+        verdict.queued = false;
+        Ok(verdict)
+    }
+
     /// Records what would have happened to a call that runs whatever the verdict, to try a policy out. It neither
     /// joins the queue nor spends an approval.
     pub fn watch(&self, call: &Call) -> Result<Verdict, Error> {
@@ -116,10 +128,12 @@ impl Gate {
 
     /// A tool that runs only when this gate allows its call.
     pub fn wrap<R>(&self, tool: impl Fn(&Call) -> R) -> impl Fn(&Call) -> Result<R, Denial> {
-        move |call| match self.check(call) {
-            verdict if verdict.is_allowed() => Ok(tool(call)),
-            verdict => Err(Denial(Box::new(verdict))),
-        }
+        move |call| self.check(call).denial().map_or_else(|| Ok(tool(call)), Err)
+    }
+
+    /// What a call would do, as a code policy is told it.
+    pub fn effects(&self, call: &Call) -> Vec<Effect> {
+        Context::new(self, call, true).effects().into()
     }
 
     /// Whether a verdict can depend on earlier ones, so that a conversation's calls must be previewed in order.

@@ -1,5 +1,6 @@
 //! Keeps an agent from changing the gate that judges it. No policy can switch this off.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use sayso_effects::words::excerpt;
@@ -29,8 +30,26 @@ impl Guard {
                 format!("only a person may answer an approval: {}", about(effect)),
             ));
         }
-        let effect = effects.iter().find(|effect| effect.on_gate.is_some() || self.is_changed_by(effect, place))?;
+        let changes = |effect: &&Effect| {
+            effect.on_gate.is_some() || self.is_changed_by(effect, place) || self.is_swept_by(effect, place)
+        };
+        let effect = effects.iter().find(changes)?;
         Some(Ruling::plain(Outcome::Ask, format!("changes the gate itself: {}", about(effect))))
+    }
+
+    /// Whether it takes away the files that git does not track, while one of ours is among them.
+    fn is_swept_by(&self, effect: &Effect, place: &Surroundings) -> bool {
+        const SWEEPS: [&str; 5] =
+            ["git clean", "git stash -u", "git stash --include-untracked", "git stash -a", "git stash --all"];
+        let sweeps = effect.commands.last().is_some_and(|command| SWEEPS.iter().any(|sweep| command.is_use_of(sweep)));
+        let index =
+            (sweeps && effect.action != Action::Read).then(|| fs::read(format!("{}/.git/index", place.root)).ok());
+        // The index spells out the path of each file that is tracked.
+        index.flatten().is_some_and(|index| {
+            let mut inside = self.paths.iter().filter(|path| Path::new(path).is_file());
+            let is_untracked = |own: &str| !index.windows(own.len()).any(|part| part == own.as_bytes());
+            inside.any(|path| path.strip_prefix(&format!("{}/", place.root)).is_some_and(is_untracked))
+        })
     }
 
     fn is_changed_by(&self, effect: &Effect, place: &Surroundings) -> bool {

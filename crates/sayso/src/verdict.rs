@@ -187,7 +187,7 @@ pub struct Verdict {
 /// A call that did not run. It serialises, and prints, as the tool's result that the model should get.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 #[error("{}", serde_json::json!(self))]
-pub struct Denial(pub(crate) Box<Verdict>);
+pub struct Denial(Box<Verdict>);
 
 impl Denial {
     /// The verdict that stopped it.
@@ -258,6 +258,11 @@ impl Verdict {
     /// What each code policy that had an opinion said.
     pub fn events(&self) -> &[Event] {
         &self.events
+    }
+
+    /// What the model should get in place of the tool's result, unless the call is allowed.
+    pub fn denial(&self) -> Option<Denial> {
+        (!self.is_allowed()).then(|| Denial(Box::new(self.clone())))
     }
 
     /// Whether the call now waits in the journal's queue for a person.

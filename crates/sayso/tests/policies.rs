@@ -255,3 +255,13 @@ proptest! {
         prop_assert!(starter(&longer) >= starter(first), "{longer}");
     }
 }
+
+#[test]
+fn a_verb_stays_with_the_command_after_it() {
+    for verb in ["Run", "Use", "Execute"] {
+        let gate = Gate::from_markdown(format!("## Never\n\n- {verb} `terraform destroy`.\n")).unwrap();
+        let outcomes =
+            ["terraform destroy", "cargo test", "git switch old"].map(|own| gate.check(&Call::shell(own)).outcome());
+        assert_eq!(outcomes, [Block, Allow, Allow], "{verb}");
+    }
+}

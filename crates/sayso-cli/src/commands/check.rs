@@ -46,7 +46,7 @@ impl Check {
             }
             None => Input::open(Path::new("-"))?.call()?,
         };
-        let gate = options::discovered(self.gate.for_an_agent().journal(options::journal()?))?;
+        let gate = options::discovered(self.gate.for_an_agent(Path::new(".")).journal(options::journal()?))?;
         let mut verdict = gate.try_check(&call)?;
         if verdict.is_queued() && self.wait {
             let timeout = humantime::format_duration(self.timeout);

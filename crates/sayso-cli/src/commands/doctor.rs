@@ -12,7 +12,7 @@ use serde_json::json;
 
 use crate::edit::{self, Settings};
 use crate::hosts::hooks::{self, Installed};
-use crate::hosts::{Host, Scope, switches};
+use crate::hosts::{Host, Scope, servers, switches};
 use crate::{options, show};
 
 /// Every gate blocks this, whatever its policy.
@@ -35,9 +35,11 @@ impl Doctor {
         let project = Home::project_of(Path::new("."))?.map_or_else(env::current_dir, Ok)?;
         let journal = options::journal().map(|_| "it opens".into()).map_err(|error| format!("{error:#}"));
         let mut findings = vec![("policy".to_owned(), policy()), ("journal".into(), journal)];
-        let mut has_any = false;
+        let is_sound = findings.iter().all(|(_, finding)| finding.is_ok());
+        findings.extend(proxies(&project).into_iter().map(|finding| ("mcp".into(), finding)));
+        let mut has_any = findings.iter().any(|(subject, _)| subject == "mcp");
         for host in if self.hosts.is_empty() { Host::value_variants() } else { &self.hosts } {
-            let mut own = examine(*host, &project);
+            let mut own = examine(*host, &project, is_sound);
             has_any |= !own.is_empty();
             if own.is_empty() && !self.hosts.is_empty() {
                 own.push(Err(format!("no hook is installed; run `sayso init {host}`")));
@@ -69,12 +71,30 @@ fn policy() -> Finding {
     Ok([&[format!("{rules} rules in {}", gate.sources().join(", "))], gate.notices()].concat().join("; "))
 }
 
-fn examine(host: Host, project: &Path) -> Vec<Finding> {
-    let (mut findings, mut commands) = (Vec::new(), Vec::new());
-    let mut scopes = vec![Scope::User, Scope::Project(project.into())];
-    scopes.dedup_by_key(|scope| host.hooks_file(scope).ok());
-    for scope in scopes {
-        let Ok(file) = host.hooks_file(&scope) else { continue };
+/// The proxies in the project's MCP configurations.
+fn proxies(project: &Path) -> Vec<Finding> {
+    let files = [".mcp.json", ".codex/config.toml", ".gemini/settings.json", ".cursor/mcp.json", ".vscode/mcp.json"];
+    let mut findings = Vec::new();
+    for (file, mut settings) in files.iter().filter_map(|file| Some((file, Settings::read(&project.join(file)).ok()?)))
+    {
+        findings.extend(servers::wrapped(&mut settings.value).into_iter().map(|(name, program)| {
+            match which::which(&program) {
+                Ok(_) => Ok(format!("{file}: `{name}` is gated")),
+                Err(_) => Err(format!("{file}: `{program}` is not found; run `sayso init --mcp {file}`")),
+            }
+        }));
+    }
+    findings
+}
+
+/// A hook is tried only if the gate `is_sound`, as it could not judge otherwise.
+fn examine(host: Host, project: &Path, is_sound: bool) -> Vec<Finding> {
+    let mut findings = Vec::from_iter(host.doubled(project).map(Err));
+    let scopes = [Scope::User, Scope::Project(project.into())];
+    let mut files: Vec<_> =
+        scopes.iter().flat_map(|scope| host.hooks_files(scope).into_iter().map(move |file| (scope, file))).collect();
+    files.dedup_by(|one, other| one.1 == other.1);
+    for (scope, file) in files {
         let settings = match Settings::read(&file) {
             Ok(settings) => settings,
             Err(error) => {
@@ -83,31 +103,25 @@ fn examine(host: Host, project: &Path) -> Vec<Finding> {
             }
         };
         let Some(hook) = hooks::installed(host, &settings.value) else { continue };
-        let (name, user) = (edit::shown(&file), if scope == Scope::User { " --user" } else { "" });
+        let (name, user) = (edit::shown(&file), if *scope == Scope::User { " --user" } else { "" });
         let is_loose = host != Host::Gemini && settings.is_loose();
-        let faults = hook
-            .faults
-            .iter()
-            .map(ToString::to_string)
-            .chain(probe(&hook, &scope, project).err().map(|error| format!("{error:#}")));
+        let faults =
+            hook.faults.iter().map(ToString::to_string).chain(
+                is_sound.then(|| probe(&hook, scope, project).err()).flatten().map(|error| format!("{error:#}")),
+            );
         let faults: Vec<Finding> = (faults.map(|fault| format!("{name}: {fault}; run `sayso init {host}{user}`")))
             .chain(
                 is_loose.then(|| format!("{name}: {host} takes plain JSON; take out its comments and trailing commas")),
             )
-            .chain(switches::off(host, &scope, project))
+            .chain(switches::off(host, scope, project))
             .map(Err)
             .collect();
-        let only_watches = hook.words.iter().any(|word| word == "--watch");
-        let state =
-            if only_watches { "answering, but only watching: it stops no call" } else { "enabled and answering" };
+        let state = match () {
+            () if !is_sound => "but cannot judge until the above is mended",
+            () if hook.only_watches() => "answering, but only watching: it stops no call",
+            () => "enabled and answering",
+        };
         findings.extend(if faults.is_empty() { vec![Ok(format!("{name}: installed, {state}"))] } else { faults });
-        commands.push(hook.words);
-    }
-    // Claude Code and Gemini run a command once, however often it is listed.
-    if let [one, other] = commands.as_slice()
-        && (one != other || !matches!(host, Host::Claude | Host::Gemini))
-    {
-        findings.push(Err(format!("your settings and the project's both have the hook, so an approved call is stopped by the second; run `sayso init {host} --undo`, with or without --user")));
     }
     findings
 }

@@ -78,13 +78,14 @@ impl Hook {
         let _ = progress.send(Progress::Sender(host));
         let start = event.start(host)?;
         // A second judging would find the approval spent.
-        let has_own_hook = host != self.host && host.is_hooked(&start);
+        let has_own_hook = host != self.host
+            && host.installed(&start).iter().any(|hook| hook.faults.is_empty() && !hook.only_watches());
         if has_own_hook || (event.needs_no_verdict() && !self.ran) {
             return Ok(Answer::NoOpinion);
         }
-        let (call, project, journal) = (event.call(host)?, event.project(start)?, options::journal()?);
+        let (call, project, journal) = (event.call(host)?, event.project(start.clone())?, options::journal()?);
         let gate = || -> anyhow::Result<Gate> {
-            Ok(self.gate.for_an_agent().journal(journal.clone()).discover(&project).build()?)
+            Ok(self.gate.for_an_agent(&start).journal(journal.clone()).discover(&project).build()?)
         };
         let verdict = match () {
             () if self.ran && !journal.pending()?.iter().any(|record| is_of(record, &call)) => {

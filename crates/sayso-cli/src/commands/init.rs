@@ -54,9 +54,16 @@ impl Init {
         let (home, output) = (Home::locate()?, &mut anstream::stdout());
         let scope = if self.user { Scope::User } else { Scope::Project(std::env::current_dir()?) };
         // Every file is read before any is written, so that a fault in one leaves all as they were.
-        let hooked = self.hosts.iter().map(|host| self.hook(*host, &scope));
-        let mut changes: Vec<Change> =
-            hooked.chain(self.mcp.iter().map(|file| self.proxy(file))).collect::<Result<_, _>>()?;
+        let mut changes = Vec::new();
+        for host in &self.hosts {
+            let others = host.hooks_files(&scope).into_iter().skip(1).filter(|file| self.undo && file.exists());
+            for file in [host.hooks_file(&scope)?].into_iter().chain(others) {
+                changes.push(self.hook(*host, &file, &changes)?);
+            }
+        }
+        for file in &self.mcp {
+            changes.push(self.proxy(file, &changes)?);
+        }
         if !self.user && !self.undo {
             changes.extend(self.instructions(output)?);
         }
@@ -79,13 +86,12 @@ impl Init {
         Vec::from_iter(self.watch.then(|| "--watch".into()))
     }
 
-    fn hook(&self, host: Host, scope: &Scope) -> anyhow::Result<Change> {
-        let file = host.hooks_file(scope)?;
-        let settings = Settings::read(&file)?;
+    fn hook(&self, host: Host, file: &Path, earlier: &[Change]) -> anyhow::Result<Change> {
+        let settings = Settings::after(file, earlier)?;
         ensure!(
             self.undo || host == Host::Gemini || !settings.is_loose(),
             "{} cannot be read, and was left alone: {host} takes plain JSON, with no comments or trailing commas",
-            edit::shown(&file)
+            edit::shown(file)
         );
         settings.change(|settings| match self.undo {
             true => {
@@ -96,14 +102,17 @@ impl Init {
         })
     }
 
-    fn proxy(&self, file: &Path) -> anyhow::Result<Change> {
-        fs::metadata(file).with_context(|| edit::shown(file))?;
-        Settings::read(file)?.change(|settings| {
+    fn proxy(&self, file: &Path, earlier: &[Change]) -> anyhow::Result<Change> {
+        let (real, here) = (fs::canonicalize(file).with_context(|| edit::shown(file))?, fs::canonicalize(".")?);
+        // A client whose settings lie elsewhere will not start the proxy here.
+        let project = (!self.user && !real.starts_with(&here)).then(|| format!("--project={}", here.display()));
+        let flags = [self.flags(), Vec::from_iter(project)].concat();
+        Settings::after(file, earlier)?.change(|settings| {
             if self.undo {
                 servers::unwrap(settings);
                 return Ok(());
             }
-            let warnings = servers::wrap(settings, &program(false)?, &self.flags())?;
+            let warnings = servers::wrap(settings, &program(false)?, &flags)?;
             warnings.iter().for_each(|warning| eprintln!("{}", show::warning(warning)));
             Ok(())
         })
@@ -158,7 +167,22 @@ impl Init {
 
     fn policy(&self, home: &Home, output: &mut impl Write) -> anyhow::Result<()> {
         let folder = if self.user { home.path() } else { Path::new("") };
-        let policy = folder.join("POLICY.md");
+        let here = fs::canonicalize(".")?;
+        let outer = Home::project_of(&here)?.filter(|outer| !self.user && *outer != here);
+        // A new policy here would take the place of that project's.
+        if let Some(outer) = outer.filter(|outer| home.trusts(outer).unwrap_or(false)) {
+            return Ok(writeln!(output, "The policy of {} applies here.", edit::shown(&outer))?);
+        }
+        let named = Settings::read(&folder.join("sayso.toml")).ok().and_then(|settings| {
+            let files = settings.value.get("policy")?;
+            Some(files.get(0).unwrap_or(files).as_str()?.to_owned())
+        });
+        // Only a plain name, as the folder was not trusted until now.
+        let policy = folder.join(
+            named
+                .filter(|name| !name.contains(['/', '\\']) || folder.join(name).exists())
+                .unwrap_or("POLICY.md".into()),
+        );
         let name = show::plain(&policy.display().to_string());
         match fs::create_dir_all(folder).and_then(|()| File::create_new(&policy)) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => writeln!(output, "Kept {name} as it is.")?,
@@ -179,7 +203,7 @@ impl Init {
     fn advise(&self, scope: &Scope, output: &mut impl Write) -> anyhow::Result<()> {
         let here = std::env::current_dir()?;
         for host in &self.hosts {
-            for advice in switches::off(*host, scope, &here) {
+            for advice in switches::off(*host, scope, &here).into_iter().chain(host.doubled(&here)) {
                 writeln!(output, "{}", show::warning(&format!("{host}: {advice}")))?;
             }
         }

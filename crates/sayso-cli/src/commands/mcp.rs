@@ -2,6 +2,7 @@
 
 use std::env;
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -35,6 +36,9 @@ pub struct Mcp {
     /// The server's name in the journal [default: its command or host]
     #[arg(long)]
     name: Option<String>,
+    /// The folder from which the policy is looked for
+    #[arg(long, value_name = "FOLDER", default_value = ".")]
+    project: PathBuf,
     /// How long a call is held for `sayso approve`, where the client cannot ask
     #[arg(long, value_name = "DURATION", default_value = "50s", value_parser = humantime::parse_duration)]
     timeout: Duration,
@@ -71,9 +75,9 @@ impl Mcp {
         let name = self.name.or_else(|| self.url.as_ref()?.host_str().map(Into::into)).unwrap_or(words.join(" "));
 
         let journal = options::journal()?;
-        let builder = self.gate.for_an_agent().journal(journal.clone()).discover(".");
+        let builder = self.gate.for_an_agent(&self.project).journal(journal.clone()).discover(&self.project);
         // A broken policy shows now, and not at the first call.
-        if let Err(error) = options::discovered(builder.clone())
+        if let Err(error) = options::built(builder.clone())
             && !self.watch
         {
             return Err(error);

@@ -63,6 +63,19 @@ impl Settings {
         read().with_context(|| format!("{} cannot be read, and was left alone", shown(path)))
     }
 
+    /// The file as it will be once `earlier` changes are made.
+    pub fn after(path: &Path, earlier: &[Change]) -> anyhow::Result<Self> {
+        let real = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+        let Some(last) = earlier.iter().rfind(|change| real(&change.path) == real(path)) else {
+            return Self::read(path);
+        };
+        Ok(Self {
+            path: path.into(),
+            value: parse(path, last.after.as_deref().unwrap_or_default())?,
+            text: last.after.clone(),
+        })
+    }
+
     /// Whether it has what only some programs read: comments, or a comma at a list's end.
     pub fn is_loose(&self) -> bool {
         let text = self.text.as_deref().unwrap_or_default().trim_start_matches(BOM);
@@ -101,6 +114,14 @@ pub fn shown(path: &Path) -> String {
     show::plain(&path.strip_prefix(here).unwrap_or(path).display().to_string())
 }
 
+/// The values of variables and headers, in their quotes. They may be secret, and are not shown.
+fn gather_keys(value: &Value, is_secret: bool, keys: &mut Vec<String>) {
+    keys.extend((is_secret && value.is_string()).then(|| value.to_string()));
+    for (name, own) in value.as_object().into_iter().flatten() {
+        gather_keys(own, is_secret || name == "env" || name.ends_with("headers"), keys);
+    }
+}
+
 impl Change {
     pub fn is_needed(&self) -> bool {
         self.before != self.after
@@ -114,7 +135,12 @@ impl Change {
         writeln!(output, "{}", show::bold(&name))?;
         let diff =
             TextDiff::from_lines(self.before.as_deref().unwrap_or_default(), self.after.as_deref().unwrap_or_default());
-        // The lines around may hold other programs' keys, so they are not shown.
+        let mut keys = Vec::new();
+        gather_keys(
+            &parse(&self.path, self.before.as_deref().unwrap_or_default()).unwrap_or_default(),
+            false,
+            &mut keys,
+        );
         for line in diff.iter_all_changes() {
             let colour = match line.tag() {
                 similar::ChangeTag::Equal => continue,
@@ -122,6 +148,7 @@ impl Change {
                 similar::ChangeTag::Insert => Outcome::Allow,
             };
             let text = format!("{} {}", line.tag(), line.value().trim_end().replace('\t', "    "));
+            let text = keys.iter().fold(text, |text, key| text.replace(key, "\"…\""));
             writeln!(output, "{}", show::styled(show::colour(colour), &text))?;
         }
         Ok(())

@@ -57,7 +57,12 @@ impl Event {
     /// Where the policy is looked for. An agent that changes directory does not leave its project's rules behind.
     pub fn project(&self, start: PathBuf) -> anyhow::Result<PathBuf> {
         let (project, cwd) = (Home::project_of(&start)?, self.cwd().and_then(|cwd| cwd.canonicalize().ok()));
-        Ok(cwd.filter(|cwd| project.is_none_or(|project| cwd.starts_with(project))).unwrap_or(start))
+        let Some((project, cwd)) = project.zip(cwd.clone()) else { return Ok(cwd.unwrap_or(start)) };
+        // An untrusted folder inside adds its rules to the project's. A trusted one would replace them.
+        let inner = Home::project_of(&cwd)?.filter(|inner| inner.starts_with(&project));
+        let (home, is_inside) = (Home::locate()?, inner.is_some());
+        let adds = is_inside && home.trusts(&project)? && !home.trusts(&inner.unwrap_or_default())?;
+        Ok(if adds { cwd } else { start })
     }
 
     pub fn call(&self, host: Host) -> anyhow::Result<Call> {

@@ -21,6 +21,20 @@ pub struct Installed {
     pub faults: Vec<&'static str>,
 }
 
+impl Installed {
+    pub fn only_watches(&self) -> bool {
+        self.words.iter().any(|word| word == "--watch")
+    }
+}
+
+/// The flags of an earlier install that a person added, and then the new ones.
+pub fn merged(earlier: &[String], flags: &[String]) -> Vec<String> {
+    let name = |word: &str| word.split('=').next().unwrap_or_default().to_owned();
+    let is_replaced =
+        |word: &String| word == "--watch" || (word.contains('=') && flags.iter().any(|flag| name(flag) == name(word)));
+    earlier.iter().filter(|word| !is_replaced(word)).chain(flags).cloned().collect()
+}
+
 impl Host {
     fn event_before(self) -> &'static str {
         match self {
@@ -100,6 +114,9 @@ pub fn installed(host: Host, settings: &Value) -> Option<Installed> {
         Host::Copilot => true,
     };
     let (key, timeout) = host.timeout();
+    let own_limit =
+        words.iter().skip_while(|word| *word != "--timeout").nth(1).and_then(|own| humantime::parse_duration(own).ok());
+    let timeout = own_limit.map_or(timeout, |own| (own.as_secs() + 1) * timeout / TIMEOUT_SECONDS);
     let matcher = group.get("matcher").and_then(Value::as_str).unwrap_or_default();
     let checks = [
         (words.get(2) != Some(&host.to_string()), "it answers for another host"),
@@ -120,11 +137,12 @@ pub fn installed(host: Host, settings: &Value) -> Option<Installed> {
 
 /// Adds the hooks, in place of any earlier ones. `flags` go after the host's name.
 pub fn install(host: Host, settings: &mut Value, program: &str, flags: &[String]) -> anyhow::Result<()> {
-    let name = host.to_string();
+    let (name, earlier) = (host.to_string(), installed(host, settings).map(|hook| hook.words).unwrap_or_default());
+    let flags = merged(earlier.get(3..).unwrap_or_default(), flags);
     let command = shlex::try_join([program, "hook", &name].into_iter().chain(flags.iter().map(String::as_str)))?;
     let is_enforced = !flags.iter().any(|flag| flag == "--watch");
     // With a server, nobody approves at the host's prompt.
-    let may_prompt = is_enforced && !flags.iter().any(|flag| flag == "--server");
+    let may_prompt = is_enforced && !flags.iter().any(|flag| flag.starts_with("--server"));
     let after = host
         .events_after()
         .iter()

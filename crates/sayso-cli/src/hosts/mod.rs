@@ -12,6 +12,8 @@ use std::{env, fmt};
 use anyhow::Context;
 use clap::ValueEnum;
 
+use crate::edit::Settings;
+
 pub use answer::Answer;
 pub use event::Event;
 
@@ -71,11 +73,27 @@ impl Host {
         matches!(self, Self::Claude | Self::Copilot)
     }
 
-    /// Whether Sayso's hook for this host is in the user's settings or the project's.
-    pub fn is_hooked(self, project: &Path) -> bool {
-        let has_hook = |scope| {
-            anyhow::Ok(hooks::installed(self, &crate::edit::Settings::read(&self.hooks_file(scope)?)?.value).is_some())
-        };
-        [Scope::User, Scope::Project(project.into())].iter().any(|scope| has_hook(scope).unwrap_or(false))
+    /// The same, and any other file of that scope from which it takes hooks.
+    pub fn hooks_files(self, scope: &Scope) -> Vec<PathBuf> {
+        let file = self.hooks_file(scope).ok();
+        let local = file.as_ref().filter(|_| self == Self::Claude && *scope != Scope::User);
+        let local = local.map(|file| file.with_file_name("settings.local.json"));
+        file.into_iter().chain(local).collect()
+    }
+
+    /// Sayso's hooks for this host, in the user's settings and the project's.
+    pub fn installed(self, project: &Path) -> Vec<hooks::Installed> {
+        let mut files = [Scope::User, Scope::Project(project.into())].map(|scope| self.hooks_files(&scope)).concat();
+        files.dedup();
+        files.iter().filter_map(|file| hooks::installed(self, &Settings::read(file).ok()?.value)).collect()
+    }
+
+    /// A warning if it would run Sayso twice for one call. Claude Code and Gemini run equal commands once.
+    pub fn doubled(self, project: &Path) -> Option<String> {
+        let mut commands: Vec<_> = self.installed(project).into_iter().map(|hook| hook.words).collect();
+        commands.dedup_by(|one, other| one == other && matches!(self, Self::Claude | Self::Gemini));
+        let advice = format!("run `sayso init {self} --undo`, with or without --user");
+        (commands.len() > 1)
+            .then(|| format!("the hook is there twice, so an approved call is stopped by the second; {advice}"))
     }
 }

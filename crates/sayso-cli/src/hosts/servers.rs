@@ -1,9 +1,10 @@
 //! Puts the proxy in front of the servers in a client's MCP configuration, and takes it away again.
 
 use anyhow::ensure;
+use sayso_effects::words::plain;
 use serde_json::{Map, Value, json};
 
-use super::hooks::is_sayso;
+use super::hooks::{is_sayso, merged};
 
 const LISTS: [&str; 3] = ["mcpServers", "servers", "mcp_servers"];
 const URL_KEYS: [&str; 3] = ["url", "httpUrl", "serverUrl"];
@@ -34,14 +35,31 @@ fn arguments(server: &Server) -> Vec<Value> {
     server.get("args").and_then(Value::as_array).cloned().unwrap_or_default()
 }
 
-/// Wraps each server, in place of any earlier wrapping. Returns a warning for each that was left as it is.
+/// The proxy's flags, and the words from `--` or `--url` on, if it stands before this server.
+fn wrapping(server: &Server) -> Option<(Vec<String>, Vec<Value>)> {
+    let words = arguments(server);
+    (is_sayso(server.get("command")?.as_str()?) && words.first()? == "mcp").then_some(())?;
+    let (flags, rest) = words.split_at(words.iter().position(|word| word == "--" || word == "--url")?);
+    Some((flags.iter().skip(1).map(plain).collect(), rest.into()))
+}
+
+/// The name of each server that is wrapped, and the program that wraps it.
+pub fn wrapped(settings: &mut Value) -> Vec<(String, String)> {
+    let own = |(name, server): (&String, &mut Server)| {
+        wrapping(server).and(Some((name.clone(), plain(server.get("command")?))))
+    };
+    servers(settings).into_iter().filter_map(own).collect()
+}
+
+/// Wraps each server. Returns a warning for each that was left as it is.
 pub fn wrap(settings: &mut Value, program: &str, flags: &[String]) -> anyhow::Result<Vec<String>> {
     let (all, mut warnings) = (servers(settings), Vec::new());
     ensure!(!all.is_empty(), "it lists no MCP server");
     for (name, server) in all {
-        unwrap_one(server);
-        let start = ["mcp".into(), format!("--name={name}")].into_iter().chain(flags.iter().cloned()).map(Value::from);
+        let (earlier, rest) = wrapping(server).unwrap_or_else(|| (vec![format!("--name={name}")], Vec::new()));
+        let start = ["mcp".into()].into_iter().chain(merged(&earlier, flags)).map(Value::from);
         let rest = match server.get("command") {
+            _ if !rest.is_empty() => Ok(rest),
             Some(command) if command.is_string() && server.get("args").is_none_or(Value::is_array) => {
                 Ok([vec![json!("--"), command.clone()], arguments(server)].concat())
             }
@@ -95,8 +113,7 @@ pub fn unwrap(settings: &mut Value) {
 }
 
 fn unwrap_one(server: &mut Server) -> Option<()> {
-    let words = arguments(server);
-    (is_sayso(server.get("command")?.as_str()?) && words.first()? == "mcp").then_some(())?;
+    let (_, words) = wrapping(server)?;
     if let Some((command, rest)) = words.splitn(2, |word| word == "--").nth(1).and_then(<[Value]>::split_first) {
         server.extend([("command".into(), command.clone()), ("args".into(), rest.into())]);
         server.retain(|key, _| key != "args" || !rest.is_empty());

@@ -1,7 +1,7 @@
 //! Decides about tool calls, and holds them meanwhile.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use anstream::eprintln;
@@ -90,7 +90,7 @@ impl Calls {
         waiter.map(|waiter| waiter.send(message.clone())).is_some()
     }
 
-    /// Takes back the questions about calls that were cancelled.
+    /// Takes back the questions about calls that were cancelled, or answered elsewhere.
     pub async fn withdraw(&self) {
         let stale: Vec<String> =
             self.state().asked.iter().filter(|(_, waiter)| waiter.is_closed()).map(|(id, _)| id.clone()).collect();
@@ -145,9 +145,21 @@ impl Calls {
             if may_ask && asking::can_ask(message.meta("clientCapabilities")) {
                 return self.open_round(id, message, &call, &verdict).map(Fate::Reply);
             }
-            let is_answered = may_ask && self.state().can_ask && self.ask(&call, &verdict).await?;
-            verdict =
-                self.wait(gate, call, verdict, if is_answered { Duration::ZERO } else { self.terms.wait }).await?;
+            // The queue is watched while a form is open, as the person may answer in either place.
+            let (end, asked) = (OnceLock::new(), verdict.clone());
+            let ask = async {
+                let was_shown = may_ask && self.state().can_ask && self.ask(&call, &asked).await?;
+                if !was_shown {
+                    eprintln!("{}", show::stop(&asked, self.terms.journal.is_none()));
+                }
+                end.get_or_init(|| Instant::now() + if was_shown { Duration::ZERO } else { self.terms.wait });
+                std::future::pending::<anyhow::Result<Verdict>>().await
+            };
+            verdict = tokio::select! {
+                biased;
+                failed = ask => failed?,
+                last = self.wait(gate, call.clone(), verdict, &end) => last?,
+            };
         }
         Ok(match verdict.is_allowed() || only_watches {
             true => Fate::Forward(message),
@@ -220,16 +232,13 @@ impl Calls {
         gate: Arc<Gate>,
         call: Arc<Call>,
         mut verdict: Verdict,
-        longest: Duration,
+        end: &OnceLock<Instant>,
     ) -> anyhow::Result<Verdict> {
-        let start = Instant::now();
-        if !longest.is_zero() {
-            eprintln!("{}", show::stop(&verdict, self.terms.journal.is_none()));
-        }
         loop {
+            let is_last = end.get().is_some_and(|end| Instant::now() >= *end || *self.is_closing.borrow());
             let (gate, call) = (gate.clone(), call.clone());
             verdict = blocking(move || gate.wait(&call, verdict, Duration::ZERO)).await?;
-            if !verdict.is_queued() || start.elapsed() >= longest || *self.is_closing.borrow() {
+            if !verdict.is_queued() || is_last {
                 return Ok(verdict);
             }
             sleep(POLL).await;

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use sayso::CallError;
 use sayso_effects::{MAX_CALL_BYTES, parse_strict};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
@@ -21,13 +23,26 @@ pub struct Message {
     pub value: Value,
 }
 
+/// What can still be told of a line that is refused.
+#[derive(Default, Deserialize)]
+pub struct Outline {
+    pub id: Option<Value>,
+    pub method: Option<IgnoredAny>,
+}
+
+impl Outline {
+    pub fn of(line: &[u8]) -> Self {
+        serde_json::from_slice(line).ok().filter(|_| line.trim_ascii_start().starts_with(b"{")).unwrap_or_default()
+    }
+}
+
 impl Message {
-    pub fn read(line: Vec<u8>) -> Result<Self, String> {
+    pub fn read(line: &[u8]) -> Result<Self, String> {
         if line.len() > MAX_CALL_BYTES {
             return Err(CallError::TooLarge.to_string());
         }
-        let text = String::from_utf8(line).map_err(|_| "the message is not UTF-8")?;
-        let value = parse_strict(&text).map_err(|error| error.to_string())?;
+        let text = str::from_utf8(line).map_err(|_| "the message is not UTF-8")?;
+        let value = parse_strict(text).map_err(|error| error.to_string())?;
         // To JSON this is a space, but a server that ends lines there would find a second message inside.
         let message = Self { text: text.trim_start_matches('\u{feff}').trim_end().replace('\r', " "), value };
         for member in message.members() {
@@ -77,7 +92,7 @@ impl Message {
             fields.insert("params".into(), to_raw_value(&params)?);
             serde_json::to_vec(&fields)
         };
-        Self::read(rebuild().map_err(|error| error.to_string())?)
+        Self::read(&rebuild().map_err(|error| error.to_string())?)
     }
 }
 

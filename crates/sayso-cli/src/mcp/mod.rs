@@ -26,7 +26,7 @@ use calls::{Calls, Fate};
 use client::Client;
 use http::Endpoint;
 pub use http::is_local;
-use message::{INTERNAL_ERROR, INVALID_REQUEST, Message, PARSE_ERROR};
+use message::{INTERNAL_ERROR, INVALID_REQUEST, Message, Outline, PARSE_ERROR};
 use process::{Input, Process};
 
 use crate::{FAILURE, SUCCESS, show};
@@ -101,11 +101,11 @@ async fn serve(address: Address, terms: Terms) -> anyhow::Result<u8> {
     Ok(status)
 }
 
-/// The next line, cut just past the limit.
+/// The next line. One that is too long is still read some way, to find its id.
 async fn next_line(input: &mut BufReader<Stdin>) -> Option<Vec<u8>> {
     let mut part = async || {
         let mut bytes = Vec::new();
-        (&mut *input).take(MAX_CALL_BYTES as u64 + 1).read_until(b'\n', &mut bytes).await.ok()?;
+        (&mut *input).take(8 * MAX_CALL_BYTES as u64).read_until(b'\n', &mut bytes).await.ok()?;
         Some(bytes).filter(|bytes| !bytes.is_empty())
     };
     let line = part().await?;
@@ -124,13 +124,9 @@ impl Proxy {
             if line.trim_ascii().is_empty() {
                 continue;
             }
-            let id = || serde_json::from_slice(&line).ok().and_then(|loose| message::request_id(&loose).cloned());
-            match Message::read(line.clone()) {
+            match Message::read(&line) {
                 Ok(message) => self.take(message).await,
-                Err(cause) => {
-                    let code = if id().is_some() { INVALID_REQUEST } else { PARSE_ERROR };
-                    self.refuse(&id().unwrap_or_default(), code, &cause).await;
-                }
+                Err(cause) => self.turn_away(Outline::of(&line), &cause).await,
             }
         }
         self.calls.is_closing.send_replace(true);
@@ -138,7 +134,7 @@ impl Proxy {
             sleep(POLL).await;
         }
         if let Server::Process(input) = &self.server {
-            input.close().await;
+            input.close();
         }
         let answered = async {
             while !self.client.owed().is_empty() {
@@ -146,6 +142,21 @@ impl Proxy {
             }
         };
         let _ = timeout(LINGER, answered).await;
+    }
+
+    /// Tells whoever waits on a line that cannot be read.
+    async fn turn_away(&self, line: Outline, cause: &str) {
+        match line {
+            Outline { id: Some(id), method: None } => {
+                let value = message::error(&id, INVALID_REQUEST, cause);
+                self.refuse(&Value::Null, INVALID_REQUEST, cause).await;
+                if !self.calls.takes(&value) {
+                    self.forward(Message { text: value.to_string(), value }).await;
+                }
+            }
+            Outline { id: Some(id), .. } => self.refuse(&id, INVALID_REQUEST, cause).await,
+            Outline { id: None, .. } => self.refuse(&Value::Null, PARSE_ERROR, cause).await,
+        }
     }
 
     async fn refuse(&self, id: &Value, code: i32, cause: &str) {
@@ -194,31 +205,32 @@ impl Proxy {
                 _ = cancelled => None,
                 fate = proxy.calls.fate(&id, call) => Some(fate),
             };
-            let Some(fate) = fate else { return proxy.calls.withdraw().await };
             match fate {
-                Fate::Forward(call) => {
+                None => {}
+                Some(Fate::Forward(call)) => {
                     proxy.held().remove(&key);
                     proxy.forward(call).await;
                 }
-                Fate::Reply(reply) => {
+                Some(Fate::Reply(reply)) => {
                     proxy.client.tell(reply).await;
                     proxy.held().remove(&key);
                 }
             }
+            proxy.calls.withdraw().await;
         });
     }
 
     async fn forward(&self, message: Message) {
         self.client.expect(&message);
         match &self.server {
-            Server::Process(input) => input.send(&message.text).await,
+            Server::Process(input) => input.send(message.text),
             Server::Http(endpoint) => endpoint.send(message).await,
         }
     }
 
     async fn close(&self) {
         match &self.server {
-            Server::Process(input) => input.close().await,
+            Server::Process(input) => input.close(),
             Server::Http(endpoint) => endpoint.close().await,
         }
     }

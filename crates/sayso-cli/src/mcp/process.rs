@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::Context;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, Command};
-use tokio::sync::Mutex;
+use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
@@ -26,19 +26,27 @@ pub struct Process {
     relay: Option<JoinHandle<()>>,
 }
 
-/// Its standard input, until that is closed.
-pub struct Input(Mutex<Option<ChildStdin>>);
+/// Lines on their way to its standard input, which None closes. A server that does not read holds up nothing else.
+pub struct Input(UnboundedSender<Option<String>>);
 
 impl Input {
-    /// A failure is left to show as the server's end.
-    pub async fn send(&self, text: &str) {
-        if let Some(input) = &mut *self.0.lock().await {
-            let _ = input.write_all(format!("{text}\n").as_bytes()).await;
-        }
+    fn to(mut input: ChildStdin) -> Self {
+        let (sender, mut lines) = unbounded_channel::<Option<String>>();
+        tokio::spawn(async move {
+            // A failure is left to show as the server's end.
+            while let Some(Some(line)) = lines.recv().await
+                && input.write_all(line.as_bytes()).await.is_ok()
+            {}
+        });
+        Self(sender)
     }
 
-    pub async fn close(&self) {
-        let _ = timeout(GRACE, async { self.0.lock().await.take() }).await;
+    pub fn send(&self, text: String) {
+        let _ = self.0.send(Some(text + "\n"));
+    }
+
+    pub fn close(&self) {
+        let _ = self.0.send(None);
     }
 }
 
@@ -58,7 +66,7 @@ impl Process {
                 client.relay(std::mem::take(&mut line)).await;
             }
         });
-        let input = Input(child.stdin.take().into());
+        let input = Input::to(child.stdin.take().context("the server has no input")?);
         Ok((Self { group: child.id(), child, relay: Some(relay) }, input))
     }
 

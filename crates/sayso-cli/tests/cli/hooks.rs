@@ -169,6 +169,7 @@ fn claudes_hook_answers_whichever_host_runs_it_and_only_once() {
         json!({"timestamp": "now", "tool_name": "Write", "tool_input": {"path": "blocked.txt", "file_text": "x"}});
     for (host, event) in [("cursor", by_cursor), ("copilot", by_copilot)] {
         let decision = || heard(host, &scratch.run("hook claude", event.to_string())).0;
+        scratch.run(&format!("init {host} --watch"), "");
         assert_eq!(decision(), "deny");
         scratch.run(&format!("init {host}"), "");
         assert_eq!(decision(), "none");
@@ -213,5 +214,20 @@ fn the_hosts_own_tools_pass_and_their_searches_are_read() {
         ("apply_patch", json!("*** Begin Patch\n*** Delete File: /srv/records.db\n*** End Patch"), "deny"),
     ] {
         assert_eq!(send(&scratch, "copilot", &json!({"toolName": tool, "toolArgs": arguments})).0, expected, "{tool}");
+    }
+}
+
+#[test]
+fn the_gate_is_not_swept_away_with_other_files() {
+    let scratch = project("Never force-push.").with(".git/index", "DIRC");
+    scratch.run("init claude copilot", "");
+    for command in
+        ["rm -rf .github", "mv .github old", "rm -rf .c*", "git stash -u", "git stash push --all", "git clean -fd"]
+    {
+        assert_ne!(send(&scratch, "claude", &shell(command)).0, "none", "{command}");
+    }
+    let scratch = scratch.with(".git/index", "DIRC\0POLICY.md\0.claude/settings.json\0.github/hooks/sayso.json\0");
+    for command in ["git stash -u", "rm .github/workflows/old.yml"] {
+        assert_eq!(send(&scratch, "claude", &shell(command)).0, "none", "{command}");
     }
 }

@@ -157,7 +157,7 @@ fn the_doctor_finds_what_keeps_a_hook_from_working() {
     }
     scratch.run("init codex gemini copilot", "");
     ["/hooks`", "start `gemini` here", "start `copilot` here"].iter().for_each(|words| finds(&scratch, words));
-    finds(&scratch.with("POLICY.md", ""), "it does not judge");
+    finds(&scratch.with("POLICY.md", ""), "cannot judge");
 }
 
 #[test]
@@ -166,4 +166,32 @@ fn the_doctor_runs_nothing_of_an_untrusted_projects() {
         json!({"hooks": {"preToolUse": [{"command": format!("{SAYSO} hook cursor --config x"), "failClosed": true}]}});
     let scratch = Scratch::new().with(FILES[4].1, settings.to_string());
     assert!(scratch.run("doctor", "").output.contains("not tried"));
+}
+
+#[test]
+fn a_second_init_keeps_what_a_person_added_and_shows_no_key() {
+    let servers = json!({"mcpServers": {"a": {"url": "http://localhost:1/mcp", "headers": {"Key": "sesame"}}}});
+    let scratch = Scratch::new().with(FILES[2].1, format!("{servers:#}"));
+    let both = "init gemini --mcp .gemini/settings.json";
+    assert!(!scratch.run(&format!("{both} --watch"), "").output.contains("sesame"));
+    let edited = scratch
+        .read(FILES[2].1)
+        .replace("hook gemini", "hook gemini --policy rules.md")
+        .replace("\"mcp\",", "\"mcp\", \"--policy\", \"rules.md\",");
+    let scratch = scratch.with(FILES[2].1, edited);
+    scratch.run(both, "");
+    let settings = scratch.read(FILES[2].1);
+    assert_eq!(["rules.md", "--watch", "sesame"].map(|words| settings.matches(words).count()), [2, 0, 1], "{settings}");
+}
+
+#[test]
+fn init_never_writes_a_policy_that_would_hide_another_or_go_unread() {
+    let scratch = Scratch::new()
+        .with("sayso.toml", "policy = \"rules.md\"")
+        .with("web/a", "")
+        .with("../client.json", r#"{"servers": {"a": {"command": "a"}}}"#);
+    scratch.run("init --mcp ../client.json", "");
+    assert!(scratch.sayso("init claude").current_dir(scratch.path("web")).output().unwrap().status.success());
+    assert!(!scratch.path("POLICY.md").exists() && !scratch.path("web/POLICY.md").exists());
+    assert!(scratch.read("../client.json").contains("--project="));
 }

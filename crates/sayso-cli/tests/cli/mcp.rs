@@ -231,3 +231,30 @@ fn no_process_is_left_behind() {
         assert_eq!(ended.recv_timeout(Duration::from_secs(50)), Ok(Some(128 + 9)));
     }
 }
+
+#[test]
+fn an_approval_at_the_terminal_closes_the_clients_form() {
+    let scratch = project();
+    let mut proxy = Proxy::start(&scratch, "mcp -- /bin/cat");
+    proxy.exchange(&json!({"id": 0, "method": "initialize", "params": {"capabilities": {"elicitation": {}}}}));
+    let question = proxy.exchange(&call(1, "mail", json!({})));
+    scratch.run(&format!("approve {}", wait_for_queue(&scratch)), "");
+    let messages = [proxy.next(), proxy.next()];
+    assert!(messages.contains(&call(1, "mail", json!({}))));
+    assert!(messages.iter().any(|own| own["params"]["requestId"] == question["id"]));
+}
+
+#[test]
+fn whoever_waits_on_a_refused_message_is_told() {
+    let scratch = project();
+    let mut proxy = Proxy::start(&scratch, "mcp -- /bin/cat");
+    assert_eq!(proxy.exchange(&call(7, "look", json!({"arguments": {"a": "a".repeat(9 << 20)}})))["id"], 7);
+    proxy.send(r#"{"id": 8, "result": {"text": "\ud83d"}}"#);
+    assert_eq!([proxy.next()["id"].clone(), proxy.next()["id"].clone()], [json!(null), json!(8)]);
+}
+
+#[test]
+fn a_server_that_does_not_read_cannot_hold_the_proxy() {
+    let message = json!({"method": "notifications/long", "params": {"a": "a".repeat(1 << 20)}});
+    assert_eq!(project().run("mcp -- /bin/sleep 100", message.to_string()).status, 128 + 15);
+}

@@ -25,7 +25,7 @@ const URL_KEYS: &str = "url uri urls endpoint href link address";
 const BOOKKEEPING: &str = "todo_write todo_read write_todos update_plan update_todo exit_plan_mode enter_plan_mode \
     ask_user_question ask_user think sequentialthinking report_intent bash_output task_output task_create task_update \
     task_list task_get tool_search skill agent task kill_shell kill_bash task_stop \
-    report_findings schedule_wakeup update_topic invoke_agent activate_skill complete_task read_background_output \
+    structured_output report_findings schedule_wakeup update_topic invoke_agent activate_skill complete_task read_background_output \
     read_bash stop_bash write_agent spawn_agent wait_agent close_agent fetch_copilot_cli_documentation";
 
 /// A call, with what every kind of tool needs to describe it.

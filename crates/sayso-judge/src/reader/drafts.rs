@@ -136,6 +136,15 @@ fn acts(spans: &[Span], words: &[Word]) -> Vec<Draft> {
             Some(draft) if draft.force == force && is_subject(draft, span, words) => {
                 draft.act.extend(span.words.clone())
             }
+            // "Run `terraform destroy`": alone, the verb would speak of every call.
+            Some(draft)
+                if draft.force == force
+                    && span.start == draft.start + draft.act.len()
+                    && matches!(draft.act.as_slice(), [verb] if is_verb(verb))
+                    && span.words.first().is_some_and(|word| word.is_code) =>
+            {
+                draft.act.extend(span.words.clone())
+            }
             // "Edit and apply `envs/dev`": a verb shares the object of the next.
             Some(draft)
                 if draft.force == force

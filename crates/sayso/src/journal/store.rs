@@ -29,6 +29,7 @@ struct Store {
     connection: Mutex<Connection>,
     key: hmac::Key,
     file: Option<PathBuf>,
+    process: u32,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -107,7 +108,12 @@ impl Journal {
     fn new(connection: Connection, key: &[u8], file: Option<PathBuf>) -> Result<Self, Fault> {
         connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")?;
         connection.set_prepared_statement_cache_capacity(32);
-        Ok(Self(Arc::new(Store { connection: connection.into(), key: hmac::Key::new(hmac::HMAC_SHA256, key), file })))
+        Ok(Self(Arc::new(Store {
+            connection: connection.into(),
+            key: hmac::Key::new(hmac::HMAC_SHA256, key),
+            file,
+            process: std::process::id(),
+        })))
     }
 
     pub(crate) fn folder(&self) -> Option<&Path> {
@@ -144,6 +150,11 @@ impl Journal {
     }
 
     pub(super) fn connected<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T, Fault>) -> Result<T, Error> {
+        // A forked child does not hold the connection's locks, and writing through it could damage the file.
+        if self.0.file.is_some() && self.0.process != std::process::id() {
+            let cause = io::Error::other("it was opened before this process was forked; open it afterwards");
+            return Err(Fault::File(cause).in_file(self.0.file.as_deref()));
+        }
         let mut connection = self.0.connection.lock().unwrap_or_else(PoisonError::into_inner);
         work(&mut connection).map_err(|fault| fault.in_file(self.0.file.as_deref()))
     }

@@ -34,7 +34,7 @@ pub(crate) struct Notes {
 }
 
 /// One thing that a call would do.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Effect {
     /// The kind of act: `read`, `run`, `write`, `send`, `pay`, `grant` or `delete`.

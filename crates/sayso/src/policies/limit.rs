@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::filters::at;
 use super::{Context, Decision, Failure, ToolPolicy};
+use crate::Error;
 
 /// Amounts are counted in millionths, so that sums are exact.
 const UNIT: f64 = 1e6;
@@ -103,6 +104,18 @@ impl RateLimit {
     /// Counts each value of an argument apart, whatever its case. Dots go into objects.
     pub fn per_argument(self, argument: impl Into<String>) -> Self {
         self.keyed(Key::Argument(argument.into()))
+    }
+
+    /// Counts apart by a key as `sayso.toml` writes it: `tool`, `agent` or `arguments.NAME`.
+    pub fn by(self, key: &str) -> Result<Self, Error> {
+        match (key, key.strip_prefix("arguments.")) {
+            ("tool", _) => Ok(self.per_tool()),
+            ("agent", _) => Ok(self.per_agent()),
+            (_, Some(argument)) => Ok(self.per_argument(argument)),
+            _ => {
+                Err(Error::Setting(format!("`by` takes \"tool\", \"agent\" or \"arguments.NAME\", and not \"{key}\"")))
+            }
+        }
     }
 
     fn keyed(mut self, key: Key) -> Self {

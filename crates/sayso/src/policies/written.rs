@@ -76,12 +76,7 @@ impl Written for Limit {
             _ => return wrong("a rate limit needs either `calls`, or `sum` with a `max` of 0 or more"),
         };
         for key in self.by.map(Names::all).unwrap_or_default() {
-            limit = match (key.as_str(), key.strip_prefix("arguments.")) {
-                ("tool", _) => limit.per_tool(),
-                ("agent", _) => limit.per_agent(),
-                (_, Some(argument)) => limit.per_argument(argument),
-                _ => return wrong(format!("`by` takes \"tool\", \"agent\" or \"arguments.NAME\", and not \"{key}\"")),
-            };
+            limit = limit.by(&key)?;
         }
         Ok(scoped(limit, tools, None))
     }
