@@ -134,7 +134,7 @@ fn an_agent_cannot_get_round_its_gate() {
         .with("ship.sh", "git push --force\n")
         .with("Makefile", "ship:\n\tgit push --force\n")
         .with("package.json", r#"{"scripts": {"ship": "git push --force"}}"#);
-    let binary = format!("rm {}", crate::scratch::SAYSO);
+    let binary = format!("cp x {}", crate::scratch::SAYSO);
     let blocked =
         ["bash ship.sh", "make ship", "npm run ship", "sayso approve 01J", "echo {} | sayso hook claude --ran"];
     let asking = [
