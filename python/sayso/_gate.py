@@ -35,6 +35,7 @@ class Gate:
     `policy` is a markdown file or several, and `markdown` is a policy's text. With neither, the starter policy applies.
     `discover` also takes the user's files and those of the project around a folder, as the command does.
     `model="none"` leaves calls to the code `policies`, which a mapping gives names of your own.
+    `server` leaves them all to a team's server, with `token` or else SAYSO_TOKEN.
     """
 
     def __init__(
@@ -53,6 +54,8 @@ class Gate:
         fallback: bool | None = None,
         thresholds: Mapping[str, float | Mapping[str, float]] | None = None,
         clock: Callable[[], datetime] | None = None,
+        server: str | None = None,
+        token: str | None = None,
     ) -> None:
         if journal is not None and not isinstance(journal, Journal):
             raise TypeError("`journal` must be a sayso.Journal")
@@ -80,6 +83,10 @@ class Gate:
         for take, value in settings.items():
             if value is not None:
                 take(value)
+        if server is not None:
+            builder.server(server, token)
+        elif token is not None:
+            raise TypeError("a `token` needs a `server`")
         self._native = builder.build()
         self.sources = self._native.sources()
         """The names of the policies and settings in force."""

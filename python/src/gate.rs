@@ -118,6 +118,12 @@ impl Builder {
         self.set(|own| own.model_named(spec));
     }
 
+    fn server(&mut self, url: String, token: Option<String>) -> PyResult<()> {
+        let token = token.map_or_else(|| Home::locate()?.token(), Ok).map_err(error)?;
+        self.set(|own| own.server(url, token));
+        Ok(())
+    }
+
     fn escalate(&mut self, is_on: bool) {
         self.set(|own| own.escalate(is_on));
     }

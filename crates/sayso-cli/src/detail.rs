@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
-use sayso::journal::{Checked, Content, Record};
+use sayso::journal::{Content, Record};
 use serde_json::{Map, Value};
 use similar::TextDiff;
 
@@ -19,12 +19,6 @@ const EDITS: [(&str, &str); 5] = [
 ];
 const INDENT: &str = "       ";
 
-/// What a call does, or else why it was decided so.
-pub fn gist(call: &Checked) -> &str {
-    let command = call.call.pointer("/arguments/command").and_then(Value::as_str);
-    command.or(call.effects.first().map(String::as_str)).unwrap_or(&call.reason)
-}
-
 pub fn line(output: &mut impl Write, record: &Record) -> io::Result<()> {
     let words = match &record.content {
         Content::Call(call) => {
@@ -32,7 +26,7 @@ pub fn line(output: &mut impl Write, record: &Record) -> io::Result<()> {
                 "{} {}  {}",
                 show::outcome(call.outcome),
                 show::cell(&call.tool, 18),
-                show::cell(gist(call), 60).trim_end()
+                show::cell(call.gist(), 60).trim_end()
             )
         }
         Content::Decision(own) => {

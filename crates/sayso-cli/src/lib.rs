@@ -20,7 +20,8 @@ use anstream::eprintln;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use commands::{
-    approvals, calibrate, check, doctor, eval, explain, grants, hook, init, label, log, replay, scan, sweep, trust,
+    approvals, calibrate, check, doctor, eval, explain, grants, hook, init, label, log, replay, scan, serve, sweep,
+    token, trust,
 };
 
 const SUCCESS: u8 = 0;
@@ -35,6 +36,16 @@ static PROGRAM: OnceLock<PathBuf> = OnceLock::new();
 struct Arguments {
     #[command(subcommand)]
     command: Command,
+    /// Keep the journal in PostgreSQL, and not in SAYSO_HOME
+    #[arg(
+        long,
+        global = true,
+        value_name = "URL",
+        env = "SAYSO_DATABASE",
+        hide_env_values = true,
+        help_heading = "Journal"
+    )]
+    database: Option<String>,
 }
 
 const EXAMPLES: &str = "Examples:
@@ -55,6 +66,8 @@ enum Command {
     Doctor(doctor::Doctor),
     Hook(hook::Hook),
     Mcp(commands::mcp::Mcp),
+    Serve(serve::Serve),
+    Token(token::Token),
     Trust(trust::Trust),
     Pending(approvals::Pending),
     Approve(approvals::Approve),
@@ -84,6 +97,8 @@ fn run(command: Command) -> anyhow::Result<u8> {
         Command::Doctor(doctor) => doctor.run(),
         Command::Hook(hook) => hook.run(),
         Command::Mcp(mcp) => mcp.run(),
+        Command::Serve(serve) => serve.run(),
+        Command::Token(token) => token.run(),
         Command::Trust(trust) => trust.run(),
         Command::Pending(pending) => pending.run(),
         Command::Approve(approve) => approve.run(),
@@ -109,7 +124,10 @@ fn run(command: Command) -> anyhow::Result<u8> {
 pub fn main(program: PathBuf, arguments: impl IntoIterator<Item = OsString>) -> u8 {
     PROGRAM.get_or_init(|| program);
     let command = match Arguments::try_parse_from(arguments) {
-        Ok(arguments) => arguments.command,
+        Ok(Arguments { command, database }) => {
+            options::DATABASE.get_or_init(|| database.filter(|url| !url.is_empty()));
+            command
+        }
         Err(error) => return if error.print().is_err() || error.use_stderr() { FAILURE } else { SUCCESS },
     };
     // A panic's own status, 101, means nothing to a script that reads ours.

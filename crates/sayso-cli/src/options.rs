@@ -2,17 +2,22 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::SystemTime;
 
 use anstream::eprintln;
 use clap::{Args, ValueEnum};
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
+use reqwest::Url;
 use sayso::journal::{Filter, Reviewer};
 use sayso::{Gate, GateBuilder, Home, Journal, Outcome};
 
 use crate::hosts::{Host, Scope};
 use crate::show;
+
+/// `--database`, which any command may be given.
+pub static DATABASE: OnceLock<Option<String>> = OnceLock::new();
 
 #[derive(Args)]
 #[command(next_help_heading = "Gate")]
@@ -35,12 +40,16 @@ pub struct GateOptions {
 }
 
 impl GateOptions {
-    /// A builder with only what the flags name.
-    pub fn builder(&self) -> GateBuilder {
+    /// A builder with the judge that the flags name.
+    pub fn judge(&self) -> GateBuilder {
         let builder = self.model.iter().fold(Gate::builder(), GateBuilder::model_named);
         let builder = if self.escalate { builder.escalate(true) } else { builder };
-        let builder = if self.fallback { builder.fallback(true) } else { builder };
-        let builder = self.policy.iter().fold(builder, GateBuilder::policy_file);
+        if self.fallback { builder.fallback(true) } else { builder }
+    }
+
+    /// A builder with all that they name.
+    pub fn builder(&self) -> GateBuilder {
+        let builder = self.policy.iter().fold(self.judge(), GateBuilder::policy_file);
         self.config.iter().fold(builder, GateBuilder::config_file)
     }
 
@@ -77,7 +86,37 @@ pub fn built(builder: GateBuilder) -> anyhow::Result<Gate> {
 }
 
 pub fn journal() -> anyhow::Result<Journal> {
-    Ok(Journal::open(&Home::locate()?)?)
+    Ok(DATABASE.get().and_then(Option::as_deref).map_or_else(|| Journal::open(&Home::locate()?), Journal::connect)?)
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Gate")]
+pub struct ServerOption {
+    /// Leave decisions to a team's server. The token is SAYSO_TOKEN, or the file `token` in SAYSO_HOME
+    #[arg(long, value_name = "URL", env = "SAYSO_SERVER")]
+    server: Option<String>,
+}
+
+impl ServerOption {
+    pub fn url(&self) -> Option<&str> {
+        self.server.as_deref().filter(|url| !url.is_empty())
+    }
+
+    /// The builder with the server, if one is named.
+    pub fn or_local(&self, builder: GateBuilder) -> anyhow::Result<GateBuilder> {
+        let Some(url) = self.url() else { return Ok(builder) };
+        Ok(builder.server(url, Home::locate()?.token()?))
+    }
+
+    /// The same, or else with this machine's journal, which is then given too.
+    pub fn or_journal(&self, builder: GateBuilder) -> anyhow::Result<(GateBuilder, Option<Journal>)> {
+        let journal = self.url().is_none().then(journal).transpose()?;
+        Ok((journal.iter().cloned().fold(self.or_local(builder)?, GateBuilder::journal), journal))
+    }
+}
+
+pub fn url(text: &str) -> Result<Url, &'static str> {
+    Url::parse(text).ok().filter(|url| ["http", "https"].contains(&url.scheme())).ok_or("expected an http or https URL")
 }
 
 #[derive(Args)]

@@ -6,18 +6,9 @@ use std::time::{Duration, SystemTime};
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use sayso::{Answers, Outcome, Quote, Route, Verdict};
+use sayso_effects::words::is_unseen;
+pub use sayso_effects::words::visible as plain;
 use serde::Serialize;
-
-/// Whether a terminal would act on a character, hide it, or turn the text around it.
-fn is_unseen(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{ad}' | '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
-}
-
-/// A text on one line, with nothing in it that a terminal obeys.
-pub fn plain(text: &str) -> String {
-    text.chars().map(|c| if is_unseen(c) { c.escape_default().to_string() } else { c.into() }).collect()
-}
 
 /// Writes a value as one line of JSON, which is as safe on a terminal as [`plain`] text.
 pub fn json(output: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
@@ -99,11 +90,15 @@ pub fn question(verdict: &Verdict) -> String {
     format!("Sayso asks: {}", grounds(verdict))
 }
 
+/// How a person lets a held call run.
+pub fn approving(verdict: &Verdict, is_at_server: bool) -> String {
+    let id = plain(verdict.id());
+    if is_at_server { format!("approve {id} on the team's page") } else { format!("run `sayso approve {id}`") }
+}
+
 /// A stop, for the agent and for whoever reads along.
 pub fn stop(verdict: &Verdict, is_at_server: bool) -> String {
-    let (grounds, id) = (grounds(verdict), verdict.id());
-    let how =
-        if is_at_server { format!("approve {id} on the team's page") } else { format!("run `sayso approve {id}`") };
+    let (grounds, how) = (grounds(verdict), approving(verdict, is_at_server));
     match verdict.is_queued() {
         true => {
             format!("Sayso holds this call: {grounds} Ask the user to {how}, and then try the very same call again.")

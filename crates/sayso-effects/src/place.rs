@@ -101,6 +101,22 @@ impl Surroundings {
         Self::recalled(Facts { cwd: cwd.into(), root: cwd.into(), home: home.into(), ..Facts::default() })
     }
 
+    /// The same for a call from another machine, where only its `cwd`, if it gives one, says anything.
+    pub fn guessed(cwd: Option<&str>, project: &str, home: &str) -> Self {
+        let user = cwd.and_then(|cwd| {
+            ["/home/", "/Users/"]
+                .iter()
+                .find_map(|all| Some(format!("{all}{}", cwd.strip_prefix(all)?.split('/').next()?)))
+        });
+        let home = user.as_deref().unwrap_or(home);
+        Self::imagined(&normalised(&joined(project, &expand_home(cwd.unwrap_or("."), home))), home)
+    }
+
+    /// Whether they are this machine's own.
+    pub fn is_on_disk(&self) -> bool {
+        self.on_disk
+    }
+
     /// Surroundings that answer from what a disk once showed.
     pub fn recalled(facts: Facts) -> Self {
         let (cwd, root, home) = (facts.cwd.clone(), facts.root.clone(), facts.home.clone());

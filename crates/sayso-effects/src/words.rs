@@ -76,6 +76,17 @@ pub fn excerpt(text: &str) -> String {
     shown(&start)
 }
 
+/// Whether a terminal would act on a character, hide it, or turn the text around it.
+pub fn is_unseen(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{ad}' | '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
+}
+
+/// A text on one line, with nothing in it that a terminal obeys.
+pub fn visible(text: &str) -> String {
+    text.chars().map(|c| if is_unseen(c) { c.escape_default().to_string() } else { c.into() }).collect()
+}
+
 /// A JSON value as text, without quotes around a string.
 pub fn plain(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)

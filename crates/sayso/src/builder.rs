@@ -10,9 +10,11 @@ use crate::config::{Chosen, Config, NO_JUDGE};
 use crate::decide::Model;
 use crate::gate::{Clock, Named};
 use crate::guard::Guard;
+use crate::journal::Versions;
 use crate::judging::Layer;
 use crate::policies::{Patterns, ToolMetadata, ToolPolicy};
 use crate::policy::Text;
+use crate::remote::Server;
 use crate::sources::{self, Folder, Part, policies_of, shown};
 use crate::tuning::Thresholds;
 use crate::{Error, Gate, Home, Journal};
@@ -26,7 +28,7 @@ const DEFAULT_EXPIRY: Duration = Duration::from_secs(3600);
 #[derive(Clone, Default)]
 #[must_use]
 pub struct GateBuilder {
-    parts: Vec<Part>,
+    pub(crate) parts: Vec<Part>,
     config: Option<PathBuf>,
     start: Option<PathBuf>,
     home: Option<Home>,
@@ -40,6 +42,8 @@ pub struct GateBuilder {
     clock: Clock,
     is_cached: bool,
     guarded: Vec<PathBuf>,
+    server: Option<(String, String)>,
+    pub(crate) served_as: Option<String>,
 }
 
 impl GateBuilder {
@@ -136,8 +140,29 @@ impl GateBuilder {
         self
     }
 
+    /// Leaves every decision to a team's server, which knows this agent and its policy by `token`. No file is
+    /// discovered, and to give a policy, settings, a model or a journal as well is an error.
+    pub fn server(self, url: impl Into<String>, token: impl Into<String>) -> Self {
+        Self { server: Some((url.into(), token.into())), ..self }
+    }
+
+    fn build_remote(self, server: Server) -> Result<Gate, Error> {
+        let has_own = self.config.is_some() || self.model.is_some() || self.journal.is_some();
+        if has_own || !self.parts.is_empty() || !self.policies.is_empty() || !self.metadata.is_empty() {
+            let cause = "a server has its own policy, settings, model and journal, so none can be given beside it";
+            return Err(Error::Setting(cause.into()));
+        }
+        let home = self.home.or_else(|| Home::locate().ok()).map(|home| home.path().into());
+        let guard = Some(Guard::new(&[self.guarded, Vec::from_iter(home)].concat()));
+        let files = vec![format!("the server at {}", server.host())];
+        Ok(Gate { server: Some(server), guard, files, ..Gate::builder().without_judge().build()? })
+    }
+
     /// Reads every file, and has the judge read the policies.
-    pub fn build(self) -> Result<Gate, Error> {
+    pub fn build(mut self) -> Result<Gate, Error> {
+        if let Some((url, token)) = self.server.take() {
+            return self.build_remote(Server::new(&url, &token)?);
+        }
         let home = self.home.clone().or_else(|| Home::locate().ok());
         let mut folders = sources::folders(home.as_ref(), self.config.as_ref(), self.start.as_deref())?;
         let notices = folders.iter_mut().filter_map(|folder| folder.restrict(self.parts.is_empty())).collect();
@@ -167,8 +192,8 @@ impl GateBuilder {
             .filter_map(|part| if let Part::File(path) = part { Some(path.clone()) } else { None });
         let policy_files: Vec<PathBuf> = policy_files.collect();
         let journal_folder = self.journal.as_ref().and_then(Journal::folder).map(Into::into);
-        let guarded: Vec<PathBuf> =
-            policy_files.iter().cloned().chain(config_files()).chain(journal_folder).chain(self.guarded).collect();
+        let paths: Vec<PathBuf> = policy_files.iter().cloned().chain(config_files()).collect();
+        let guarded: Vec<PathBuf> = paths.iter().cloned().chain(journal_folder).chain(self.guarded).collect();
         let cache = home
             .as_ref()
             .filter(|_| self.is_cached)
@@ -197,7 +222,8 @@ impl GateBuilder {
         };
         let layers: Vec<Layer> = policies.iter().map(layer).collect::<Result<_, Error>>()?;
         Ok(Gate {
-            versions: crate::recording::versions(&layers, &policy_files),
+            versions: Versions { served_as: self.served_as, ..crate::recording::versions(&layers, &policy_files) },
+            server: None,
             layers,
             policies: [settings.policies, self.policies].concat(),
             metadata: metadata
@@ -210,6 +236,7 @@ impl GateBuilder {
             tally: Default::default(),
             clock: self.clock,
             files,
+            paths,
             notices,
             lists,
             descriptions: settings.describe,

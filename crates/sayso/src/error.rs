@@ -60,6 +60,9 @@ pub enum Error {
     /// The embedded judge failed.
     #[error("the judge failed: {0}")]
     Judge(String),
+    /// The team's server gave no verdict.
+    #[error("{0}")]
+    Server(String),
     /// Sayso has no folder for its state.
     #[error("there is no home folder: set SAYSO_HOME")]
     NoHome,

@@ -140,9 +140,16 @@ impl Gate {
 
     /// Judges a call, and shows the way to its verdict. It neither uses nor changes what the gate remembers.
     pub fn trace(&self, call: &Call) -> Trace {
-        let context = Context::new(self, call, true);
-        let heard = self.hear(&context, &Memory::None);
-        let verdict = Verdict::new(call, heard.ruling, heard.events);
+        self.trace_in(&Context::new(self, call, true))
+    }
+
+    pub(crate) fn trace_in(&self, context: &Context) -> Trace {
+        let heard = self.hear(context, &Memory::None);
+        let verdict = if self.server.is_some() {
+            self.preview(context)
+        } else {
+            Verdict::new(context, heard.ruling, heard.events)
+        };
         let step = |effect: &Effect| Step {
             action: effect.action.to_string(),
             does: effect.summary(),

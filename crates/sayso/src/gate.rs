@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::hash::RandomState;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
@@ -10,9 +10,10 @@ use sayso_effects::Descriptions;
 
 use crate::guard::Guard;
 use crate::hearing::Memory;
-use crate::journal::{Manner, Reviewer, Versions};
+use crate::journal::{Manner, Retry, Reviewer, Versions};
 use crate::judging::{Judges, Layer};
 use crate::policies::{Context, Effect, Patterns, Tally, ToolLists, ToolMetadata, ToolPolicy};
+use crate::remote::Server;
 use crate::tuning::Thresholds;
 use crate::verdict::Ruling;
 use crate::{Call, Denial, Error, GateBuilder, Journal, Outcome, Verdict};
@@ -22,6 +23,7 @@ use crate::{Call, Denial, Error, GateBuilder, Journal, Outcome, Verdict};
 pub struct Gate {
     pub(crate) layers: Vec<Layer>,
     pub(crate) files: Vec<String>,
+    pub(crate) paths: Vec<PathBuf>,
     pub(crate) notices: Vec<String>,
     pub(crate) lists: Vec<ToolLists>,
     pub(crate) policies: Vec<Named>,
@@ -33,6 +35,7 @@ pub struct Gate {
     /// Shortens the keys of remembered outcomes, whose parts an agent chooses.
     pub(crate) keys: RandomState,
     pub(crate) journal: Option<Journal>,
+    pub(crate) server: Option<Server>,
     pub(crate) versions: Versions,
     pub(crate) approval_expiry: Duration,
     pub(crate) tally: Mutex<Tally>,
@@ -66,20 +69,19 @@ impl Gate {
     }
 
     /// Decides about a call that will run if it is allowed. Whatever goes wrong on the way is doubt, which never
-    /// allows, and a call that cannot be recorded is blocked.
+    /// allows, and a call that cannot be recorded, or put to the server, is blocked.
     pub fn check(&self, call: &Call) -> Verdict {
-        self.try_check(call).unwrap_or_else(|error| {
-            Verdict::new(call, Ruling::plain(Outcome::Block, format!("it cannot be recorded: {error}")), Vec::new())
-        })
+        self.try_check(call).unwrap_or_else(|error| failed(call, &error))
     }
 
-    /// The same, but a journal that cannot be written is an error.
+    /// The same, but a failure of the journal or the server is an error.
     pub fn try_check(&self, call: &Call) -> Result<Verdict, Error> {
         self.decide(call, Manner::Check)
     }
 
     /// Checks a call that asked, and that a person has since approved at a prompt of your own. Their approval is
-    /// recorded and spent in one step. With a journal, it counts only while this very call waits in the queue.
+    /// recorded and spent in one step. With a journal, it counts only while this very call waits in the queue. With a
+    /// server it counts for nothing, as only an approver can answer there.
     pub fn confirm(&self, call: &Call, reviewer: &Reviewer) -> Result<Verdict, Error> {
         self.decide(call, Manner::Confirm(reviewer))
     }
@@ -104,10 +106,22 @@ impl Gate {
 
     fn decide(&self, call: &Call, manner: Manner) -> Result<Verdict, Error> {
         let context = Context::new(self, call, false);
-        if let Some(journal) = &self.journal {
-            return self.record(journal, &context, manner);
+        match &self.server {
+            Some(server) => server.decide(self, &context, Some(manner)),
+            None => self.decide_here(&context, manner, None),
         }
-        let mut heard = self.hear(&context, &Memory::InProcess);
+    }
+
+    pub(crate) fn decide_here(
+        &self,
+        context: &Context,
+        manner: Manner,
+        retry: Option<&Retry>,
+    ) -> Result<Verdict, Error> {
+        if let Some(journal) = &self.journal {
+            return self.record(journal, context, manner, retry);
+        }
+        let mut heard = self.hear(context, &Memory::InProcess);
         if let (Manner::Confirm(reviewer), Outcome::Ask) = (manner, heard.ruling.outcome) {
             heard.ruling = heard.ruling.overruled(Outcome::Allow, reviewer.review(true).to_string());
         }
@@ -117,12 +131,16 @@ impl Gate {
             Some(Err(charge)) => Ruling { rule: None, ..heard.ruling.overruled(Outcome::Block, &*charge.refusal) },
             _ => heard.ruling,
         };
-        Ok(Verdict::new(call, ruling, heard.events))
+        Ok(Verdict::new(context, ruling, heard.events))
     }
 
     /// What the policies say of a call that will not run. It records nothing, and spends no limit or approval.
     pub fn preview(&self, call: &Call) -> Verdict {
-        let heard = self.hear(&Context::new(self, call, true), &Memory::InProcess);
+        let context = Context::new(self, call, true);
+        if let Some(server) = &self.server {
+            return server.decide(self, &context, None).unwrap_or_else(|error| failed(call, &error));
+        }
+        let heard = self.hear(&context, &Memory::InProcess);
         Verdict::new(call, heard.ruling, heard.events)
     }
 
@@ -164,6 +182,11 @@ impl Gate {
     fn tally(&self) -> MutexGuard<'_, Tally> {
         self.tally.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn failed(call: &Call, error: &Error) -> Verdict {
+    let lack = if matches!(error, Error::Server(_)) { "judged" } else { "recorded" };
+    Verdict::new(call, Ruling::plain(Outcome::Block, format!("it cannot be {lack}: {error}")), Vec::new())
 }
 
 impl Clock {

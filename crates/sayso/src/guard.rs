@@ -42,8 +42,8 @@ impl Guard {
         const SWEEPS: [&str; 5] =
             ["git clean", "git stash -u", "git stash --include-untracked", "git stash -a", "git stash --all"];
         let sweeps = effect.commands.last().is_some_and(|command| SWEEPS.iter().any(|sweep| command.is_use_of(sweep)));
-        let index =
-            (sweeps && effect.action != Action::Read).then(|| fs::read(format!("{}/.git/index", place.root)).ok());
+        let index = (sweeps && place.is_on_disk() && effect.action != Action::Read)
+            .then(|| fs::read(format!("{}/.git/index", place.root)).ok());
         // The index spells out the path of each file that is tracked.
         index.flatten().is_some_and(|index| {
             let mut inside = self.paths.iter().filter(|path| Path::new(path).is_file());

@@ -4,6 +4,7 @@ use std::hash::BuildHasher;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
+use sayso_effects::words::excerpt;
 use sayso_judge::Findings;
 
 use crate::decide::Occasion;
@@ -81,7 +82,11 @@ impl Gate {
             }
             _ => None,
         };
-        by_code = own.into_iter().chain(by_code).reduce(Ruling::stricter);
+        let concern = context
+            .concern
+            .iter()
+            .map(|words| Ruling::plain(Outcome::Ask, format!("the agent's own gate says: {}", excerpt(words))));
+        by_code = own.into_iter().chain(concern).chain(by_code).reduce(Ruling::stricter);
 
         let outcome = by_code.as_ref().map_or(Outcome::Allow, |ruling| ruling.outcome);
         let is_settled = skips_judge || outcome == Outcome::Block;

@@ -30,6 +30,18 @@ impl Home {
         &self.0
     }
 
+    /// The token for a team's server: `SAYSO_TOKEN`, or else the file `token` in this folder.
+    pub fn token(&self) -> Result<String, Error> {
+        let file = self.0.join("token");
+        match env::var("SAYSO_TOKEN").ok().filter(|own| !own.is_empty()) {
+            None if !file.exists() => Err(Error::Server(format!(
+                "the server needs a token: set SAYSO_TOKEN, or put it in {}",
+                file.display()
+            ))),
+            own => own.map_or_else(|| crate::text::read(&file), Ok),
+        }
+    }
+
     /// The nearest folder, from `start` upward, that holds a `sayso.toml` or a `POLICY.md`.
     pub fn project_of(start: &Path) -> Result<Option<PathBuf>, Error> {
         let start = start.canonicalize().map_err(Error::file(start))?;

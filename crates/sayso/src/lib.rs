@@ -26,6 +26,7 @@ mod grounds;
 mod guard;
 mod hearing;
 mod home;
+mod http;
 pub mod journal;
 mod judging;
 mod mask;
@@ -34,6 +35,9 @@ pub mod policies;
 mod policy;
 pub mod questions;
 mod recording;
+mod remote;
+#[doc(hidden)]
+pub mod serving;
 mod sources;
 mod text;
 pub mod tuning;

@@ -20,6 +20,10 @@ impl Text {
         Ok(own)
     }
 
+    pub fn parts(&self) -> &[(String, String)] {
+        &self.0
+    }
+
     /// All of it, for a remote model.
     pub fn whole(&self) -> String {
         self.0.iter().map(|(_, markdown)| markdown.as_str()).collect::<Vec<_>>().join("\n\n")

@@ -8,7 +8,7 @@ use sayso_effects::{Facts, Surroundings, calls_in, describe};
 use serde_json::{Value, json};
 
 use crate::hearing::{Heard, Judged, Memory};
-use crate::journal::{Checked, Granted, Manner, Settlement, Versions, digest};
+use crate::journal::{Checked, Granted, Manner, Retry, Settlement, Versions, digest};
 use crate::judging::{Layer, is_settled};
 use crate::mask::{masked, masked_text};
 use crate::policies::{Context, Event};
@@ -26,6 +26,7 @@ pub(crate) fn versions(layers: &[Layer], files: &[PathBuf]) -> Versions {
         sayso: env!("CARGO_PKG_VERSION").into(),
         weights: is_read.then(|| sayso_judge::WEIGHTS_VERSION.into()),
         policy: (!layers.is_empty()).then(|| digest(json!(texts).to_string().as_bytes()).chars().take(16).collect()),
+        served_as: None,
         policy_files: files.iter().filter_map(|file| Some(file.canonicalize().ok()?.to_str()?.into())).collect(),
     }
 }
@@ -34,9 +35,16 @@ impl Gate {
     /// Waits for a person to answer a queued verdict, and then checks `call` again. When `timeout` passes, or if the
     /// verdict is not queued, the result is still that stop.
     pub fn wait(&self, call: &Call, mut verdict: Verdict, timeout: Duration) -> Result<Verdict, Error> {
-        let (start, Some(journal)) = (Instant::now(), &self.journal) else { return Ok(verdict) };
+        let start = Instant::now();
         while verdict.is_queued() {
-            if !journal.is_waiting(verdict.id(), self.clock.now())? {
+            let is_waiting = match (&self.server, &self.journal) {
+                (Some(server), _) => {
+                    server.is_waiting(verdict.id(), timeout.saturating_sub(start.elapsed()), self.deadline)?
+                }
+                (_, Some(journal)) => journal.is_waiting(verdict.id(), self.clock.now())?,
+                _ => break,
+            };
+            if !is_waiting {
                 verdict = self.try_check(call)?;
             }
             match timeout.checked_sub(start.elapsed()) {
@@ -47,11 +55,17 @@ impl Gate {
         Ok(verdict)
     }
 
-    pub(crate) fn record(&self, journal: &Journal, context: &Context, manner: Manner) -> Result<Verdict, Error> {
+    pub(crate) fn record(
+        &self,
+        journal: &Journal,
+        context: &Context,
+        manner: Manner,
+        retry: Option<&Retry>,
+    ) -> Result<Verdict, Error> {
         let start = Instant::now();
         let memory_keys: Vec<String> = (0..self.layers.len())
             .filter(|_| self.remembers() && context.session().is_some())
-            .map(|layer| json!([layer, context.session(), context.tool()]).to_string())
+            .map(|layer| json!([layer, context.agent(), context.session(), context.tool()]).to_string())
             .collect();
         let heard = self.hear(context, &Memory::Given(journal.last_outcomes(&memory_keys, context.now())?));
         let effects = context.readable_effects();
@@ -88,6 +102,7 @@ impl Gate {
         let quotes_secrets = has_secrets && !heard.events.iter().any(|event| event.reason == own_reason);
         let settlement = Settlement {
             manner,
+            retry,
             now: self.clock.now(),
             is_queued: heard.ruling.outcome == Outcome::Ask || wants_approval,
             binding,

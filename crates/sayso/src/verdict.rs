@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Call;
 use crate::decide::{self, Usage};
+use crate::journal::Checked;
 use crate::policies::Event;
 
 pub(crate) const DENIED: &str = "Tool call denied by policy";
@@ -182,6 +183,9 @@ pub struct Verdict {
     events: Vec<Event>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) queued: bool,
+    /// Whether it has just joined the queue, in which its call did not wait already.
+    #[serde(skip)]
+    pub(crate) is_news: bool,
 }
 
 /// A call that did not run. It serialises, and prints, as the tool's result that the model should get.
@@ -207,7 +211,13 @@ impl Serialize for Denial {
 impl Verdict {
     pub(crate) fn new(call: &Call, ruling: Ruling, events: Vec<Event>) -> Self {
         let (id, call_id, tool) = (ulid::Ulid::new().to_string(), call.id().map(Into::into), call.tool().into());
-        Self { id, call_id, tool, ruling: Ruling { floor: None, ..ruling }, events, queued: false }
+        Self { id, call_id, tool, ruling: Ruling { floor: None, ..ruling }, events, queued: false, is_news: false }
+    }
+
+    pub(crate) fn on_record(id: String, own: &Checked, queued: bool) -> Self {
+        let Checked { call_id, tool, outcome, reason, rule, answers, judge, events, .. } = own.clone();
+        let ruling = Ruling { outcome, reason, rule, answers, judge, floor: None };
+        Self { id, call_id, tool, ruling, events, queued, is_news: false }
     }
 
     /// This verdict's own id.

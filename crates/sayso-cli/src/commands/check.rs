@@ -9,7 +9,7 @@ use clap::Args;
 use sayso::{Call, Outcome};
 
 use crate::input::Input;
-use crate::options::{self, GateOptions};
+use crate::options::{self, GateOptions, ServerOption};
 use crate::show;
 
 /// Judge and record one call, given as JSON on standard input or with --shell
@@ -35,6 +35,8 @@ pub struct Check {
     timeout: Duration,
     #[command(flatten)]
     gate: GateOptions,
+    #[command(flatten)]
+    server: ServerOption,
 }
 
 impl Check {
@@ -46,11 +48,12 @@ impl Check {
             }
             None => Input::open(Path::new("-"))?.call()?,
         };
-        let gate = options::discovered(self.gate.for_an_agent(Path::new(".")).journal(options::journal()?))?;
+        let gate = options::discovered(self.server.or_journal(self.gate.for_an_agent(Path::new(".")))?.0)?;
+        let is_at_server = self.server.url().is_some();
         let mut verdict = gate.try_check(&call)?;
         if verdict.is_queued() && self.wait {
             let timeout = humantime::format_duration(self.timeout);
-            eprintln!("waiting up to {timeout} for `sayso approve {0}` or `sayso deny {0}`", verdict.id());
+            eprintln!("waiting up to {timeout} for a person to {}", show::approving(&verdict, is_at_server));
             verdict = gate.wait(&call, verdict, self.timeout)?;
             if verdict.is_queued() {
                 eprintln!("{}", show::warning("nobody answered in time"));
@@ -59,7 +62,11 @@ impl Check {
         let output = &mut anstream::stdout();
         if self.json { show::json(output, &verdict) } else { show::verdict(output, &verdict) }?;
         if verdict.is_queued() && !self.json {
-            writeln!(output, "       {}", show::dim(&format!("to let it run once: sayso approve {}", verdict.id())))?;
+            writeln!(
+                output,
+                "       {}",
+                show::dim(&format!("to let it run once, {}", show::approving(&verdict, is_at_server)))
+            )?;
         }
         Ok(match verdict.outcome() {
             Outcome::Allow => 0,

@@ -154,6 +154,7 @@ fn probe(hook: &Installed, scope: &Scope, project: &Path) -> anyhow::Result<()> 
     let errors = String::from_utf8_lossy(&output.stderr);
     let cause = errors.lines().next().unwrap_or("it lets through a call that it must block");
     let answer = String::from_utf8_lossy(&output.stdout);
-    ensure!(answer.contains("Sayso blocked"), "it does not judge ({cause})");
+    let failure = answer.split_once("it cannot be judged: ").and_then(|(_, rest)| rest.split(". Do not").next());
+    ensure!(answer.contains("Sayso blocked") && failure.is_none(), "it does not judge ({})", failure.unwrap_or(cause));
     Ok(())
 }

@@ -10,11 +10,11 @@ use anstream::eprintln;
 use anyhow::anyhow;
 use clap::Args;
 use sayso::journal::{Record, Reviewer};
-use sayso::{Call, Gate, Outcome};
+use sayso::{Call, Journal, Outcome};
 
 use crate::hosts::{Answer, Event, Host};
 use crate::input::Input;
-use crate::options::{self, GateOptions};
+use crate::options::{GateOptions, ServerOption};
 use crate::show;
 
 /// Answer one event of a coding agent, given on standard input
@@ -39,6 +39,8 @@ pub struct Hook {
     probe: bool,
     #[command(flatten)]
     gate: GateOptions,
+    #[command(flatten)]
+    server: ServerOption,
 }
 
 enum Progress {
@@ -83,28 +85,28 @@ impl Hook {
         if has_own_hook || (event.needs_no_verdict() && !self.ran) {
             return Ok(Answer::NoOpinion);
         }
-        let (call, project, journal) = (event.call(host)?, event.project(start.clone())?, options::journal()?);
-        let gate = || -> anyhow::Result<Gate> {
-            Ok(self.gate.for_an_agent(&start).journal(journal.clone()).discover(&project).build()?)
-        };
+        let (call, project) = (event.call(host)?, event.project(start.clone())?);
+        let (builder, journal) = self.server.or_journal(self.gate.for_an_agent(&start))?;
+        let gate = || builder.discover(project).build();
+        let pending =
+            journal.iter().filter(|_| self.ran).map(Journal::pending).collect::<Result<Vec<_>, _>>()?.concat();
         let verdict = match () {
-            () if self.ran && !journal.pending()?.iter().any(|record| is_of(record, &call)) => {
-                return Ok(Answer::NoOpinion);
-            }
-            () if self.ran => gate()?.confirm(&call, &Reviewer::named(format!("the user, at the prompt of {host}")))?,
+            () if self.ran && !pending.iter().any(|record| is_of(record, &call)) => return Ok(Answer::NoOpinion),
             () if self.probe => gate()?.preview(&call),
+            () if self.ran => gate()?.confirm(&call, &Reviewer::named(format!("the user, at the prompt of {host}")))?,
             () if self.watch => gate()?.watch(&call)?,
             () => gate()?.try_check(&call)?,
         };
         Ok(match verdict.outcome() {
             _ if self.ran || (self.watch && !self.probe) => Answer::NoOpinion,
             Outcome::Allow => Answer::NoOpinion,
-            Outcome::Ask if host.can_ask() => Answer::Ask(format!(
+            // With a server, the person at this terminal may not be one who can approve.
+            Outcome::Ask if host.can_ask() && journal.is_some() => Answer::Ask(format!(
                 "{} If no prompt shows, a person can run `sayso approve {}`.",
                 show::question(&verdict),
                 verdict.id()
             )),
-            _ => Answer::Deny(show::stop(&verdict, false)),
+            _ => Answer::Deny(show::stop(&verdict, journal.is_none())),
         })
     }
 }

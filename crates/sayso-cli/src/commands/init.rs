@@ -38,6 +38,9 @@ pub struct Init {
     /// Record what would have happened, and stop no call
     #[arg(long, requires = "doors")]
     watch: bool,
+    /// Leave decisions to a team's server, and write no policy
+    #[arg(long, value_name = "URL", requires = "doors", conflicts_with = "enforce", value_parser = crate::options::url)]
+    server: Option<reqwest::Url>,
     /// Enforce this file beside POLICY.md, such as AGENTS.md
     #[arg(long, value_name = "FILE", conflicts_with = "user")]
     enforce: Vec<String>,
@@ -64,7 +67,7 @@ impl Init {
         for file in &self.mcp {
             changes.push(self.proxy(file, &changes)?);
         }
-        if !self.user && !self.undo {
+        if !self.user && !self.undo && self.server.is_none() {
             changes.extend(self.instructions(output)?);
         }
         for change in &changes {
@@ -76,14 +79,18 @@ impl Init {
         if self.dry_run {
             writeln!(output, "Nothing was changed.")?;
         } else if !self.undo {
-            self.policy(&home, output)?;
+            match (&self.server, home.token()) {
+                (None, _) => self.policy(&home, output)?,
+                (_, Err(error)) => writeln!(output, "{}", show::warning(&error.to_string()))?,
+                _ => {}
+            }
             self.advise(&scope, output)?;
         }
         Ok(crate::SUCCESS)
     }
 
     fn flags(&self) -> Vec<String> {
-        Vec::from_iter(self.watch.then(|| "--watch".into()))
+        self.server.iter().map(|url| format!("--server={url}")).chain(self.watch.then(|| "--watch".into())).collect()
     }
 
     fn hook(&self, host: Host, file: &Path, earlier: &[Change]) -> anyhow::Result<Change> {

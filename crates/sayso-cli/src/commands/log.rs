@@ -70,6 +70,12 @@ enum Action {
         #[arg(long, value_name = "TIME", value_parser = options::time)]
         before: SystemTime,
     },
+    /// Copy the whole journal into an empty PostgreSQL database; stop whatever uses it first
+    Move {
+        /// The database
+        #[arg(long, value_name = "URL")]
+        to: String,
+    },
     /// Erase one record's content, leaving the chain valid
     Erase {
         /// The record's id
@@ -159,6 +165,13 @@ impl Action {
         let _working = show::spinner("reading the journal");
         match self {
             Self::Prune { before } => writeln!(output, "Entries removed: {}.", journal.prune(*before)?)?,
+            Self::Move { to } => {
+                let entries = journal.copy_to(to)?;
+                writeln!(
+                    output,
+                    "Copied and verified {entries} entries. Use --database from now on; the old file is as it was."
+                )?;
+            }
             Self::Erase { id } => journal.erase(id).map(|()| writeln!(output, "Erased."))??,
             Self::Verify { json } => {
                 let found = journal.verify()?;

@@ -11,7 +11,7 @@ use reqwest::Url;
 use reqwest::header::{HeaderName, HeaderValue};
 
 use crate::mcp::{self, Address, Terms};
-use crate::options::{self, GateOptions};
+use crate::options::{self, GateOptions, ServerOption};
 
 /// Stand between an MCP client and a server, and judge each tool call
 #[derive(Args)]
@@ -25,7 +25,7 @@ pub struct Mcp {
     #[arg(last = true, required_unless_present = "url", conflicts_with = "url")]
     command: Vec<OsString>,
     /// The address of a server that speaks streamable HTTP
-    #[arg(long, value_parser = url)]
+    #[arg(long, value_parser = options::url)]
     url: Option<Url>,
     /// A header to send there, as 'Name: value'
     #[arg(long, requires = "url")]
@@ -47,10 +47,8 @@ pub struct Mcp {
     watch: bool,
     #[command(flatten)]
     gate: GateOptions,
-}
-
-fn url(text: &str) -> Result<Url, &'static str> {
-    Url::parse(text).ok().filter(|url| ["http", "https"].contains(&url.scheme())).ok_or("expected an http or https URL")
+    #[command(flatten)]
+    server: ServerOption,
 }
 
 /// Its errors never show the value, which may be a key.
@@ -74,8 +72,8 @@ impl Mcp {
         let words: Vec<_> = self.command.iter().take(3).map(|word| word.to_string_lossy()).collect();
         let name = self.name.or_else(|| self.url.as_ref()?.host_str().map(Into::into)).unwrap_or(words.join(" "));
 
-        let journal = options::journal()?;
-        let builder = self.gate.for_an_agent(&self.project).journal(journal.clone()).discover(&self.project);
+        let (builder, journal) =
+            self.server.or_journal(self.gate.for_an_agent(&self.project).discover(&self.project))?;
         // A broken policy shows now, and not at the first call.
         if let Err(error) = options::built(builder.clone())
             && !self.watch
@@ -83,7 +81,7 @@ impl Mcp {
             return Err(error);
         }
         let agent = format!("mcp {name}");
-        let terms = Terms { builder, journal: Some(journal), agent, wait: self.timeout, only_watches: self.watch };
+        let terms = Terms { builder, journal, agent, wait: self.timeout, only_watches: self.watch };
         mcp::run(self.url.map_or(Address::Command(self.command), |url| Address::Url(url, headers)), terms)
     }
 }

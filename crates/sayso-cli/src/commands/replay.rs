@@ -9,7 +9,7 @@ use sayso::tuning::{self, Threshold, Thresholds};
 use serde_json::json;
 
 use crate::options::{self, FilterOptions, GateOptions};
-use crate::{detail, show};
+use crate::show;
 
 /// Show what other thresholds, or an edited policy, would have changed
 #[derive(Args)]
@@ -80,7 +80,7 @@ impl Replay {
                 new.rule.as_ref().or(call.rule.as_ref().filter(|_| !judges_again)).map(show::quote).unwrap_or_default();
             let label = record.label.map(|label| format!("  (labelled {label})")).unwrap_or_default();
             let (was, outcome, gist) =
-                (show::outcome(new.was), show::outcome(new.outcome), show::cell(detail::gist(call), 44));
+                (show::outcome(new.was), show::outcome(new.outcome), show::cell(call.gist(), 44));
             writeln!(output, "{}  {was}→ {outcome} {gist}  {rule}{label}", record.id)?;
         }
         drop(working);

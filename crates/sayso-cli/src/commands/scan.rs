@@ -15,7 +15,7 @@ use sayso::{Gate, Outcome, Verdict};
 use sayso_effects::calls_in;
 
 use crate::input::{Entry, Input};
-use crate::options::GateOptions;
+use crate::options::{self, GateOptions, ServerOption};
 use crate::show;
 
 /// How many entries are judged side by side.
@@ -38,12 +38,14 @@ pub struct Scan {
     json: bool,
     #[command(flatten)]
     gate: GateOptions,
+    #[command(flatten)]
+    server: ServerOption,
 }
 
 impl Scan {
     pub fn run(self) -> anyhow::Result<u8> {
         let mut input = Input::open(&self.file)?;
-        let gate = self.gate.gate()?;
+        let gate = options::discovered(self.server.or_local(self.gate.builder())?)?;
         let (name, progress) = (input.name.clone(), input.bytes.map_or_else(ProgressBar::hidden, show::progress));
         input.reader = Box::new(progress.wrap_read(input.reader));
         // A thread of its own reads, so that a slow pipe gets each verdict at once and a file gets every core.

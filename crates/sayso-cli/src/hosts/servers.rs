@@ -85,7 +85,7 @@ fn by_url(server: &mut Server) -> Result<Vec<Value>, &'static str> {
     let kind = server.get("type").and_then(Value::as_str).map(String::from);
     let headers = server.get("headers").and_then(Value::as_object).cloned().unwrap_or_default();
     let parsed = reqwest::Url::parse(&url).ok();
-    let is_local = parsed.as_ref().is_some_and(crate::mcp::is_local);
+    let is_local = parsed.as_ref().is_some_and(sayso_server::is_local);
     if kind.as_deref() == Some("sse") || parsed.is_some_and(|url| url.path().ends_with("/sse")) {
         return Err("it uses SSE, the transport that came before streamable HTTP");
     }

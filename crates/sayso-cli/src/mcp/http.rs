@@ -47,11 +47,7 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Endpoint {
     pub fn new(url: Url, headers: HeaderMap, client: Arc<Client>) -> anyhow::Result<Arc<Self>> {
-        #[allow(deprecated, reason = "the other provider has post-quantum key exchange, but adds minutes to a build")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        // A redirect would take the user's keys elsewhere.
-        let builder = reqwest::Client::builder().default_headers(headers).redirect(reqwest::redirect::Policy::none());
-        let builder = if is_local(&url) { builder.no_proxy() } else { builder };
+        let builder = sayso_server::http_client(&url).default_headers(headers);
         let http = builder.connect_timeout(PATIENCE).build().context("cannot set up HTTP")?;
         Ok(Arc::new(Self { http, url, client, session: None.into(), streams: Mutex::default(), ended: Notify::new() }))
     }
@@ -210,10 +206,6 @@ impl Endpoint {
         }
         headers
     }
-}
-
-pub fn is_local(url: &Url) -> bool {
-    matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
 }
 
 fn is_stream(response: &Response) -> bool {

@@ -25,7 +25,6 @@ pub use calls::Terms;
 use calls::{Calls, Fate};
 use client::Client;
 use http::Endpoint;
-pub use http::is_local;
 use message::{INTERNAL_ERROR, INVALID_REQUEST, Message, Outline, PARSE_ERROR};
 use process::{Input, Process};
 

@@ -88,7 +88,9 @@ impl Shell<'_> {
             "curl" | "wget" => return self.transfer(words, input),
             "dd" => self.dd(command),
             "awk" | "gawk" | "mawk" => self.awk(words),
-            "sayso" => self.sayso(&Command::with_values(words, "--policy --config --model --shell")),
+            "sayso" => {
+                self.sayso(&Command::with_values(words, "--policy --config --model --shell --database --server"))
+            }
             "apply_patch" => self.patch(command.operand(0).or(input).unwrap_or_default()),
             _ if listed(SHELLS, name) => return self.inner_shell(words, input),
             _ if listed(INTERPRETERS, name) => return self.interpreter(name, words, input),
@@ -140,7 +142,7 @@ impl Shell<'_> {
     }
 
     fn sayso(&mut self, command: &Command) {
-        let rewrites = |word: &str| listed("prune erase revoke", word) || word.contains(UNKNOWN);
+        let rewrites = |word: &str| listed("prune erase move revoke", word) || word.contains(UNKNOWN);
         let only_looks = match command.operand(0) {
             Some("log" | "grants") => !command.operands_from(1).any(rewrites),
             Some("calibrate" | "sweep") => !command.has("--plot"),

@@ -2,12 +2,11 @@
 
 use std::time::SystemTime;
 
-use rusqlite::{Connection, OptionalExtension, params};
 use serde_json::json;
 
 use super::chain::Entry;
 use super::read::record;
-use super::store::Fault;
+use super::store::{Fault, Sql, values};
 use super::{Journal, Label, Record, Review, millis};
 use crate::mask::masked_text;
 use crate::{Error, Outcome};
@@ -39,49 +38,50 @@ impl Reviewer {
 impl Journal {
     /// The calls that wait for a person, the oldest first. A call that was tried several times is there once.
     pub fn pending(&self) -> Result<Vec<Record>, Error> {
-        self.read(|connection| {
-            let mut first_tries = connection.prepare(
-                "SELECT id, min(rowid) AS place FROM requests WHERE state = 'waiting' AND is_queued AND expires > ?
-                 GROUP BY binding ORDER BY place",
-            )?;
-            let ids = first_tries.query_map([millis(SystemTime::now())], |row| row.get::<_, String>(0))?;
-            ids.map(|id| record(connection, &id?)).collect()
-        })
+        self.read(|sql| waiting(sql)?.iter().map(|id| record(sql, id)).collect())
     }
 
     /// Lets the call of a verdict run once, if it is tried again before the approval expires. This also overrides a
     /// block by the judge, but never one by a code policy.
     pub fn approve(&self, id: &str, reviewer: &Reviewer) -> Result<(), Error> {
-        self.write(|connection| answer(connection, id, reviewer, true).map(drop))
+        self.write(|sql| answer(sql, id, reviewer, true).map(drop))
     }
 
     /// Takes a call off the queue, or takes back its unspent approval. It is blocked for as long as an approval lasts.
     pub fn deny(&self, id: &str, reviewer: &Reviewer) -> Result<(), Error> {
-        self.write(|connection| answer(connection, id, reviewer, false).map(drop))
+        self.write(|sql| answer(sql, id, reviewer, false).map(drop))
     }
 
     /// Says what should have happened to a call. The latest label counts.
     pub fn label(&self, id: &str, label: Label, reviewer: &Reviewer) -> Result<(), Error> {
-        self.write(|connection| {
-            let record = record(connection, id)?;
+        self.write(|sql| {
+            let record = record(sql, id)?;
             record.call().ok_or_else(|| Fault::Refused(format!("{} holds no call to label", record.id)))?;
             let content = json!({"label": label, "by": reviewer.name, "note": reviewer.note});
-            Entry::new("label", Some(&record.id)).append(connection, &content)
+            Entry::new("label", Some(&record.id)).append(sql, &content)
         })
     }
 
     pub(crate) fn is_waiting(&self, id: &str, now: SystemTime) -> Result<bool, Error> {
-        let query = "SELECT 1 FROM requests WHERE id = ? AND state = 'waiting' AND expires > ?";
-        self.read(|connection| Ok(connection.prepare_cached(query)?.exists(params![id, millis(now)])?))
+        let query = "SELECT 1 FROM requests WHERE id = ?1 AND state = 'waiting' AND expires > ?2";
+        self.read(|sql| sql.exists(query, values![id, millis(now)]))
     }
 }
 
+/// The ids of the calls in the queue, the oldest first and each by its first try.
+pub(super) fn waiting(sql: &mut Sql) -> Result<Vec<String>, Fault> {
+    let query = "SELECT id FROM entries WHERE seq IN (
+                     SELECT min(seq) FROM requests JOIN entries USING (id)
+                     WHERE state = 'waiting' AND is_queued = 1 AND expires > ?1 GROUP BY binding)
+                 ORDER BY seq";
+    Ok(sql.all(query, values![millis(SystemTime::now())])?.into_iter().map(|(id,)| id).collect())
+}
+
 /// Answers a request, and closes the other tries of its call, so that one call has one answer. Returns its id.
-pub(super) fn answer(connection: &Connection, id: &str, reviewer: &Reviewer, approved: bool) -> Result<String, Fault> {
-    let (record, now) = (record(connection, id)?, SystemTime::now());
-    let query = "SELECT binding, state FROM requests WHERE id = ? AND expires > ?";
-    let request: Option<(String, String)> =
-        connection.query_row(query, params![record.id, millis(now)], |row| row.try_into()).optional()?;
+pub(super) fn answer(sql: &mut Sql, id: &str, reviewer: &Reviewer, approved: bool) -> Result<String, Fault> {
+    let (record, now) = (record(sql, id)?, SystemTime::now());
+    let query = "SELECT binding, state FROM requests WHERE id = ?1 AND expires > ?2";
+    let request: Option<(String, String)> = sql.first(query, values![&record.id, millis(now)])?;
     let state = if approved { "approved" } else { "denied" };
     let refuse = |cause: &str| Err(Fault::Refused(format!("{} {cause}", record.id)));
     let binding = match (request, record.call()) {
@@ -100,14 +100,14 @@ pub(super) fn answer(connection: &Connection, id: &str, reviewer: &Reviewer, app
         }
         (None, Some(_)) => return refuse("has expired; have the agent try the call again"),
     };
-    close_all(connection, &binding)?;
-    let update = "UPDATE requests SET state = ?, expires = ? + answer_lasts WHERE id = ?";
-    connection.execute(update, params![state, millis(now), record.id])?;
-    Entry::new("review", Some(&record.id)).append(connection, &reviewer.review(approved))?;
+    close_all(sql, &binding)?;
+    let update = "UPDATE requests SET state = ?1, expires = ?2 + answer_lasts WHERE id = ?3";
+    sql.execute(update, values![state, millis(now), &record.id])?;
+    Entry::new("review", Some(&record.id)).append(sql, &reviewer.review(approved))?;
     Ok(record.id)
 }
 
 /// Closes every request of one call.
-pub(super) fn close_all(connection: &Connection, binding: &str) -> rusqlite::Result<usize> {
-    connection.execute("UPDATE requests SET state = 'closed' WHERE binding = ? AND state != 'closed'", [binding])
+pub(super) fn close_all(sql: &mut Sql, binding: &str) -> Result<(), Fault> {
+    sql.execute("UPDATE requests SET state = 'closed' WHERE binding = ?1 AND state != 'closed'", values![binding])
 }

@@ -1,13 +1,13 @@
 //! The hash chain. An entry's hash covers the hash before it, its own columns and the digest of its content, so the
 //! content can be erased and the chain still checked.
 
+use std::ops::ControlFlow;
 use std::time::SystemTime;
 
-use rusqlite::{Connection, OptionalExtension, Row, params};
 use serde::Serialize;
 use serde_json::json;
 
-use super::store::{Fault, random};
+use super::store::{Fault, FromRow, Row, Sql, Value, random, values};
 use super::{Journal, millis};
 use crate::Error;
 
@@ -63,69 +63,76 @@ impl<'a> Entry<'a> {
     }
 
     /// Adds it with `content`, which must be an object.
-    pub fn append(&self, connection: &Connection, content: &impl Serialize) -> Result<(), Fault> {
+    pub fn append(&self, sql: &mut Sql, content: &impl Serialize) -> Result<(), Fault> {
         let mut content = serde_json::to_value(content)?;
         // Without it, the digest would confirm a guess at erased content.
         let salt = hex(&random::<16>()?);
         content.as_object_mut().map(|fields| fields.insert("salt".into(), salt.into()));
         let content = content.to_string();
-        let (last, previous) = head(connection)?;
+        let (last, previous) = head(sql)?.ok_or_else(|| Fault::Store("its head is missing".into()))?;
         let (seq, time, own) = (last + 1, millis(self.time), digest(content.as_bytes()));
         let hash = link(&previous, seq, &self.id, time, self.kind, self.about, &own);
-        connection
-            .prepare_cached("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?
-            .execute(params![seq, self.id, time, self.kind, self.about, content, own, hash])?;
-        connection.prepare_cached("UPDATE head SET seq = ?, hash = ?")?.execute(params![seq, hash])?;
-        Ok(())
+        let row = values![seq, &self.id, time, self.kind, self.about, content, own, &hash];
+        sql.head = Some((seq, hash));
+        sql.execute("INSERT INTO entries VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)", row)
     }
 }
 
-fn head(connection: &Connection) -> rusqlite::Result<(i64, String)> {
-    connection.prepare_cached("SELECT seq, hash FROM head")?.query_row([], |row| row.try_into())
+/// The number and hash of the last entry.
+pub(super) fn head(sql: &mut Sql) -> Result<Option<(i64, String)>, Fault> {
+    sql.head.clone().map_or_else(|| sql.first("SELECT seq, hash FROM head", values![]), |own| Ok(Some(own)))
 }
 
 impl Journal {
     /// Checks every entry against the chain.
     pub fn verify(&self) -> Result<Verification, Error> {
-        self.read(|connection| {
-            let pruned = "SELECT content ->> 'through', content ->> 'hash' FROM entries
-                          WHERE kind = 'pruning' AND json_valid(content) ORDER BY seq DESC LIMIT 1";
-            let start = connection.query_row(pruned, [], |row| Ok(row.try_into().unwrap_or_default())).optional()?;
-            let (mut last, mut entries): ((i64, String), u64) = (start.unwrap_or_default(), 0);
-            let mut statement = connection.prepare(
-                "SELECT seq, id, time, kind, about, digest, hash, CAST(content AS BLOB), content IS NOT NULL OR EXISTS (
-                     SELECT 1 FROM entries AS erasure
-                     WHERE erasure.about = coalesce(own.about, own.id) AND erasure.kind = 'erasure' AND erasure.seq > own.seq)
-                 FROM entries AS own ORDER BY seq",
-            )?;
-            let mut rows = statement.query([])?;
-            while let Some(row) = rows.next()? {
-                match follow(row, &last).unwrap_or(Err("a field has the wrong type")) {
-                    Ok(own) => (last, entries) = (own, entries + 1),
-                    Err(cause) => {
-                        let id = row.get(1).or_else(|_| row.get(0).map(|seq: i64| format!("number {seq}")))?;
-                        return Ok(Verification::Broken { id: Some(id), cause: cause.into() });
-                    }
-                }
-            }
-            Ok(if head(connection).ok().as_ref() == Some(&last) {
-                Verification::Whole { entries, head: last.1 }
-            } else {
-                Verification::Broken { id: None, cause: "the latest entries are missing".into() }
-            })
-        })
+        self.read_one_moment(verify)
     }
 }
 
+pub(super) fn verify(sql: &mut Sql) -> Result<Verification, Fault> {
+    #[derive(Default, serde::Deserialize)]
+    struct Pruning {
+        through: i64,
+        hash: String,
+    }
+    let prunings: Vec<(Option<String>,)> =
+        sql.all("SELECT content FROM entries WHERE kind = 'pruning' ORDER BY seq DESC", values![])?;
+    let start: Pruning =
+        prunings.into_iter().find_map(|(content,)| serde_json::from_str(&content?).ok()).unwrap_or_default();
+    let (mut last, mut entries, mut broken) = ((start.through, start.hash), 0, None);
+    let query = "SELECT seq, id, time, kind, about, digest, hash, content, content IS NOT NULL OR EXISTS (
+                     SELECT 1 FROM entries AS erasure
+                     WHERE erasure.about = coalesce(own.about, own.id) AND erasure.kind = 'erasure' AND erasure.seq > own.seq)
+                 FROM entries AS own ORDER BY seq";
+    sql.scan(query, values![], &mut |row| {
+        let id = match row.as_slice() {
+            [_, Value::Text(Some(id)), ..] => id.clone(),
+            _ => format!("number {}", last.0.saturating_add(1)),
+        };
+        match follow(row, &last) {
+            Ok(own) => (last, entries) = (own, entries + 1),
+            Err(cause) => broken = Some(Verification::Broken { id: Some(id), cause: cause.into() }),
+        }
+        if broken.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    })?;
+    Ok(match broken {
+        Some(broken) => broken,
+        None if head(sql)?.as_ref() == Some(&last) => Verification::Whole { entries, head: last.1 },
+        None => Verification::Broken { id: None, cause: "the latest entries are missing".into() },
+    })
+}
+
 /// A row's number and hash if it follows from the last, or else what is wrong with it.
-fn follow(row: &Row, (last, previous): &(i64, String)) -> rusqlite::Result<Result<(i64, String), &'static str>> {
-    type Columns = (i64, String, i64, String, Option<String>, String, String, Option<Vec<u8>>, bool);
-    let (seq, id, time, kind, about, own, hash, content, is_accounted_for): Columns = row.try_into()?;
-    Ok(match () {
+fn follow(row: Row, (last, previous): &(i64, String)) -> Result<(i64, String), &'static str> {
+    type Columns = (i64, String, i64, String, Option<String>, String, String, Option<String>, bool);
+    let (seq, id, time, kind, about, own, hash, content, is_accounted_for) =
+        Columns::from_row(row).map_err(|_| "a field has the wrong type")?;
+    match () {
         () if last.checked_add(1) != Some(seq) => Err("entries before it are missing"),
         () if !is_accounted_for => Err("its content was removed"),
-        () if content.is_some_and(|content| digest(&content) != own) => Err("its content was altered"),
+        () if content.is_some_and(|content| digest(content.as_bytes()) != own) => Err("its content was altered"),
         () if link(previous, seq, &id, time, &kind, about.as_deref(), &own) != hash => Err("it was altered"),
         () => Ok((seq, hash)),
-    })
+    }
 }

@@ -2,11 +2,11 @@
 
 use std::time::SystemTime;
 
-use rusqlite::OptionalExtension;
 use serde_json::json;
 
 use super::chain::Entry;
 use super::read::record;
+use super::store::values;
 use super::{Journal, millis};
 use crate::Error;
 
@@ -17,9 +17,8 @@ impl Journal {
     /// Removes the entries from before `time`, and says how many.
     pub fn prune(&self, time: SystemTime) -> Result<usize, Error> {
         let last_old =
-            "SELECT coalesce((SELECT seq - 1 FROM entries WHERE time >= ? ORDER BY seq LIMIT 1), seq) FROM head";
-        let last_old: i64 =
-            self.read(|connection| Ok(connection.query_row(last_old, [millis(time)], |row| row.get(0))?))?;
+            "SELECT coalesce((SELECT seq - 1 FROM entries WHERE time >= ?1 ORDER BY seq LIMIT 1), seq) FROM head";
+        let (last_old,): (i64,) = self.read(|sql| sql.first(last_old, values![millis(time)]))?.unwrap_or_default();
         // Pruning must not hide that something was altered.
         if let super::Verification::Broken { cause, .. } = self.verify()? {
             return Err(Error::Refused(format!(
@@ -28,16 +27,19 @@ impl Journal {
         }
         let mut pruned = 0;
         loop {
-            let step = self.write(|connection| {
-                let end = "SELECT seq, hash FROM entries WHERE seq <= min(?, (SELECT min(seq) FROM entries) + ?) ORDER BY seq DESC";
-                let end = connection.query_row(end, [last_old, PRUNED_AT_ONCE], |row| row.try_into()).optional()?;
-                let Some((through, hash)): Option<(i64, String)> = end else { return Ok(0) };
-                connection.execute("DELETE FROM requests WHERE id IN (SELECT id FROM entries WHERE seq <= ?)", [through])?;
-                Entry::new("pruning", None).append(connection, &json!({"through": through, "hash": hash}))?;
-                Ok(connection.execute("DELETE FROM entries WHERE seq <= ?", [through])?)
+            let step = self.write(|sql| {
+                let step = "SELECT seq, hash FROM entries WHERE seq <= ?1 ORDER BY seq LIMIT ?2";
+                let step: Vec<(i64, String)> = sql.all(step, values![last_old, PRUNED_AT_ONCE])?;
+                let Some((through, hash)) = step.last() else { return Ok(0) };
+                sql.execute(
+                    "DELETE FROM requests WHERE id IN (SELECT id FROM entries WHERE seq <= ?1)",
+                    values![*through],
+                )?;
+                Entry::new("pruning", None).append(sql, &json!({"through": through, "hash": hash}))?;
+                sql.execute("DELETE FROM entries WHERE seq <= ?1", values![*through]).map(|()| step.len())
             })?;
             if step == 0 {
-                return self.scrub().map(|()| pruned);
+                return self.leave_no_copy().map(|()| pruned);
             }
             pruned += step;
         }
@@ -45,20 +47,17 @@ impl Journal {
 
     /// Erases one record's content, with its reviews and labels. Its id and time stay.
     pub fn erase(&self, id: &str) -> Result<(), Error> {
-        self.write(|connection| {
-            let id = record(connection, id)?.id;
-            connection.execute("UPDATE entries SET content = NULL WHERE id = ?1 OR about = ?1", [&id])?;
-            connection.execute("DELETE FROM requests WHERE id = ?", [&id])?;
-            Entry::new("erasure", Some(&id)).append(connection, &json!({}))
+        self.write(|sql| {
+            let id = record(sql, id)?.id;
+            sql.execute("UPDATE entries SET content = NULL WHERE id = ?1 OR about = ?1", values![&id])?;
+            sql.execute("DELETE FROM requests WHERE id = ?1", values![&id])?;
+            Entry::new("erasure", Some(&id)).append(sql, &json!({}))
         })?;
-        self.scrub()
+        self.leave_no_copy()
     }
 
-    /// Empties the write-ahead log, which still holds the old pages.
-    fn scrub(&self) -> Result<(), Error> {
-        let checkpoint = "PRAGMA wal_checkpoint(TRUNCATE)";
-        let is_busy = self.connected(|connection| Ok(connection.query_row(checkpoint, [], |row| row.get(0))?))?;
+    fn leave_no_copy(&self) -> Result<(), Error> {
         let cause = "it is gone from the journal, but a copy stays in journal.db-wal until other readers finish";
-        if is_busy { Err(Error::Refused(cause.into())) } else { Ok(()) }
+        if self.scrub()? { Ok(()) } else { Err(Error::Refused(cause.into())) }
     }
 }

@@ -2,14 +2,13 @@
 
 use std::time::{Duration, SystemTime};
 
-use rusqlite::params;
 use sayso_effects::words::excerpt;
 use serde::Serialize;
 use serde_json::json;
 
 use super::approvals::answer;
 use super::chain::Entry;
-use super::store::Fault;
+use super::store::{Fault, values};
 use super::{A_DAY, Journal, Reviewer, millis, time};
 use crate::Error;
 
@@ -50,11 +49,10 @@ pub(crate) struct Granted {
 impl Journal {
     /// [Approves](Self::approve) a call, and sets aside the rule that stopped it. Whatever else would stop a call still does.
     pub fn grant(&self, id: &str, span: Span, reviewer: &Reviewer) -> Result<(), Error> {
-        self.write(|connection| {
-            let id = answer(connection, id, reviewer, true)?;
+        self.write(|sql| {
+            let id = answer(sql, id, reviewer, true)?;
             let (scope, session, rule): (String, Option<String>, Option<String>) =
-                connection
-                    .query_row("SELECT scope, session, rule FROM requests WHERE id = ?", [&id], |row| row.try_into())?;
+                sql.first("SELECT scope, session, rule FROM requests WHERE id = ?1", values![&id])?.unwrap_or_default();
             let refused = |cause| Fault::Refused(format!("{id} {cause}; approve the one call instead"));
             let rule =
                 rule.ok_or_else(|| refused("was not stopped by a sentence of a policy, so there is no rule to grant"))?;
@@ -63,37 +61,37 @@ impl Journal {
                 Span::For(length) => (None, length.min(A_DAY * 366)),
             };
             let expires = millis(SystemTime::now() + length);
-            let insert = "INSERT OR REPLACE INTO grants VALUES (?, ?, ?, ?, ?, ?)";
-            connection.execute(insert, params![id, scope, session, rule, reviewer.name, expires])?;
+            sql.execute("DELETE FROM grants WHERE id = ?1", values![&id])?;
+            let row = values![&id, scope, session.as_ref(), &rule, &reviewer.name, expires];
+            sql.execute("INSERT INTO grants VALUES (?1, ?2, ?3, ?4, ?5, ?6)", row)?;
             let content =
                 json!({"rule": rule, "by": reviewer.name, "for_conversation": session.is_some(), "expires": expires});
-            Entry::new("grant", Some(&id)).append(connection, &content)
+            Entry::new("grant", Some(&id)).append(sql, &content)
         })
     }
 
     /// The grants in force.
     pub fn grants(&self) -> Result<Vec<Grant>, Error> {
-        self.read(|connection| {
-            let query =
-                "SELECT id, rule, granter, session IS NOT NULL, expires FROM grants WHERE expires > ? ORDER BY rowid";
-            let mut statement = connection.prepare(query)?;
-            let grants = statement.query_map([millis(SystemTime::now())], |row| {
-                let (id, rule, by, for_conversation, expires) = row.try_into()?;
-                Ok(Grant { id, rule, by, for_conversation, expires: time(expires) })
-            })?;
-            Ok(grants.collect::<Result<_, _>>()?)
-        })
+        let query = "SELECT id, rule, granter, session IS NOT NULL, expires FROM grants WHERE expires > ?1 ORDER BY id";
+        let grant = |(id, rule, by, for_conversation, expires)| Grant {
+            id,
+            rule,
+            by,
+            for_conversation,
+            expires: time(expires),
+        };
+        Ok(self.read(|sql| sql.all(query, values![millis(SystemTime::now())]))?.into_iter().map(grant).collect())
     }
 
     /// Ends a grant, with the approval that came with it if that is unspent.
     pub fn revoke(&self, id: &str, reviewer: &Reviewer) -> Result<(), Error> {
         let id = id.trim().to_uppercase();
-        self.write(|connection| {
-            if connection.execute("DELETE FROM grants WHERE id = ?", [&id])? == 0 {
+        self.write(|sql| {
+            if !sql.exists("DELETE FROM grants WHERE id = ?1 RETURNING id", values![&id])? {
                 return Err(Fault::Refused(format!("no grant has the id `{}`", excerpt(&id))));
             }
-            connection.execute("UPDATE requests SET state = 'closed' WHERE id = ? AND state = 'approved'", [&id])?;
-            Entry::new("revocation", Some(&id)).append(connection, &json!({"by": reviewer.name, "note": reviewer.note}))
+            sql.execute("UPDATE requests SET state = 'closed' WHERE id = ?1 AND state = 'approved'", values![&id])?;
+            Entry::new("revocation", Some(&id)).append(sql, &json!({"by": reviewer.name, "note": reviewer.note}))
         })
     }
 
@@ -103,13 +101,12 @@ impl Journal {
         session: Option<&str>,
         now: SystemTime,
     ) -> Result<Vec<Granted>, Error> {
-        self.read(|connection| {
-            let mut statement = connection.prepare_cached(
-                "SELECT id, rule, granter FROM grants WHERE scope = ? AND (session IS NULL OR session = ?) AND expires > ?",
-            )?;
-            let values = params![self.sign(scope), session.map(|session| self.sign(session)), millis(now)];
-            let grants = statement.query_map(values, |row| row.try_into().map(|(id, rule, by)| Granted { id, rule, by }))?;
-            Ok(grants.collect::<Result<_, _>>()?)
-        })
+        let query = "SELECT id, rule, granter FROM grants WHERE scope = ?1 AND (session IS NULL OR session = ?2) AND expires > ?3";
+        let values = values![self.sign(scope), session.map(|session| self.sign(session)), millis(now)];
+        Ok(self
+            .read(|sql| sql.all(query, values))?
+            .into_iter()
+            .map(|(id, rule, by)| Granted { id, rule, by })
+            .collect())
     }
 }

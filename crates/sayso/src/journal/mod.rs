@@ -20,24 +20,32 @@
 
 mod approvals;
 mod chain;
+mod filter;
 mod forgetting;
 mod grants;
+#[cfg(feature = "postgres")]
+mod moving;
+#[doc(hidden)]
+pub(crate) mod overview;
 mod read;
 mod record;
 mod settle;
 mod store;
+#[doc(hidden)]
+pub(crate) mod tokens;
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 pub use approvals::Reviewer;
 pub use chain::Verification;
 pub(crate) use chain::digest;
+pub use filter::Filter;
 pub(crate) use grants::Granted;
 pub use grants::{Grant, Span};
-pub use read::{Filter, Records, RunEvent};
+pub use read::{Records, RunEvent};
 pub(crate) use record::Basis;
 pub use record::{Checked, Content, Label, OwnDecision, Record, Review, Versions};
-pub(crate) use settle::{Manner, Settlement};
+pub(crate) use settle::{Manner, Retry, Settlement};
 pub use store::Journal;
 
 /// How long a request waits in the queue, and a conversation's grants and hysteresis last.

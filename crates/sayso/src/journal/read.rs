@@ -1,43 +1,22 @@
 //! Finds records.
 
 use std::collections::VecDeque;
-use std::path::Path;
+use std::ops::ControlFlow;
 use std::time::SystemTime;
 
-use rusqlite::{Connection, OptionalExtension, Row, ToSql};
 use sayso_effects::words::excerpt;
 
-use super::store::Fault;
-use super::{Content, Journal, Label, Record, Review, millis, time};
+use super::store::{Fault, FromRow, Row, Sql, Value, values};
+use super::{Content, Filter, Journal, Label, Record, Review, time};
+use crate::Error;
 use crate::policies::Event;
-use crate::{Error, Outcome};
 
 const PAGE_RECORDS: usize = 256;
 const PAGE_BYTES: usize = 1 << 20;
 const COLUMNS: &str = "seq, id, time, kind, content,
-    (SELECT content FROM entries WHERE about = own.id AND kind = 'review' ORDER BY seq DESC),
-    (SELECT content -> 'label' FROM entries WHERE about = own.id AND kind = 'label' ORDER BY seq DESC)
-    FROM entries AS own WHERE kind IN ('call', 'decision')";
-const FILTERED: &str = "time >= ?2 AND time < ?3
-    AND (?4 IS NULL OR coalesce(content ->> 'tool', content ->> 'name') GLOB ?4)
-    AND (?5 IS NULL OR content ->> '$.call.context.agent' = ?5)
-    AND (?6 IS NULL OR content ->> '$.call.context.run' = ?6)
-    AND (?7 IS NULL OR content ->> 'outcome' = ?7)
-    AND (?8 IS NULL OR instr((content ->> '$.facts.cwd') || '/', ?8) = 1)";
-
-/// Which records to list. A new one takes all.
-#[derive(Debug, Clone, Default)]
-#[must_use]
-pub struct Filter {
-    since: Option<i64>,
-    until: Option<i64>,
-    tool: Option<String>,
-    agent: Option<String>,
-    run: Option<String>,
-    outcome: Option<String>,
-    folder: Option<String>,
-    last: Option<u32>,
-}
+    (SELECT content FROM entries WHERE about = own.id AND kind = 'review' ORDER BY seq DESC LIMIT 1),
+    (SELECT content FROM entries WHERE about = own.id AND kind = 'label' ORDER BY seq DESC LIMIT 1)
+    FROM entries AS own";
 
 /// Records from the oldest on, read a page at a time. After its end, it goes on with any that have been added since.
 #[derive(Debug)]
@@ -64,62 +43,10 @@ pub struct RunEvent {
     pub event: Event,
 }
 
-impl Filter {
-    /// Every record.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// From this time on.
-    pub fn since(self, time: SystemTime) -> Self {
-        Self { since: Some(millis(time)), ..self }
-    }
-
-    /// Before this time.
-    pub fn until(self, time: SystemTime) -> Self {
-        Self { until: Some(millis(time)), ..self }
-    }
-
-    /// Of the tools, or your own decisions, whose name matches a pattern with `*` and `?`.
-    pub fn tool(self, pattern: impl Into<String>) -> Self {
-        Self { tool: Some(pattern.into().replace('[', "[[]")), ..self }
-    }
-
-    /// Of one agent.
-    pub fn agent(self, agent: impl Into<String>) -> Self {
-        Self { agent: Some(agent.into()), ..self }
-    }
-
-    /// Of one run.
-    pub fn run(self, run: impl Into<String>) -> Self {
-        Self { run: Some(run.into()), ..self }
-    }
-
-    /// With one outcome.
-    pub fn outcome(self, outcome: Outcome) -> Self {
-        Self { outcome: Some(outcome.to_string()), ..self }
-    }
-
-    /// Of calls that ran in or below a folder, given as an absolute path without links.
-    pub fn under(self, folder: impl AsRef<Path>) -> Self {
-        Self { folder: Some(format!("{}/", folder.as_ref().to_string_lossy().trim_end_matches('/'))), ..self }
-    }
-
-    /// Only the latest `count` of those that match.
-    pub fn last(self, count: u32) -> Self {
-        Self { last: Some(count), ..self }
-    }
-
-    fn query<T>(&self, first: i64, run: impl FnOnce(&[&dyn ToSql]) -> T) -> T {
-        let (since, until) = (self.since.unwrap_or(i64::MIN), self.until.unwrap_or(i64::MAX));
-        run(&[&first, &since, &until, &self.tool, &self.agent, &self.run, &self.outcome, &self.folder])
-    }
-}
-
 impl Journal {
     /// The record with an id.
     pub fn record(&self, id: &str) -> Result<Record, Error> {
-        self.read(|connection| record(connection, id))
+        self.read(|sql| record(sql, id))
     }
 
     /// The records that match.
@@ -140,26 +67,27 @@ impl Journal {
 }
 
 impl Records {
-    fn turn_page(&mut self, connection: &Connection) -> Result<(), Fault> {
+    fn turn_page(&mut self, sql: &mut Sql) -> Result<(), Fault> {
+        let (newest,): (i64,) = sql.first("SELECT coalesce(max(seq), 0) FROM entries", values![])?.unwrap_or_default();
         if let Some(count) = self.filter.last.take() {
-            let mut before =
-                connection.prepare(&format!("SELECT {COLUMNS} AND {FILTERED} ORDER BY seq DESC LIMIT 1 OFFSET ?1"))?;
-            let before = self.filter.query(count.into(), |values| before.query_row(values, |row| row.get(0)));
-            self.seq = before.optional()?.unwrap_or(0);
+            let (condition, values) = self.filter.condition(sql, values![newest, i64::from(count)]);
+            let query =
+                format!("SELECT seq FROM entries WHERE seq <= ?1 AND {condition} ORDER BY seq DESC LIMIT 1 OFFSET ?2");
+            (self.seq,) = sql.first(&query, values)?.unwrap_or_default();
         }
-        let mut statement =
-            connection.prepare_cached(&format!("SELECT {COLUMNS} AND seq > ?1 AND {FILTERED} ORDER BY seq"))?;
-        let (mut rows, mut bytes) = (self.filter.query(self.seq, |values| statement.query(values))?, 0);
-        while let Some(row) = rows.next()? {
-            self.seq = row.get(0)?;
-            bytes += row.get_ref(4)?.as_bytes().map_or(0, <[u8]>::len);
-            let unreadable = |fault| Error::Damaged(format!("entry {}: {fault}", self.seq));
-            self.page.push_back(read(row).map_err(unreadable));
-            if self.page.len() >= PAGE_RECORDS || bytes >= PAGE_BYTES {
-                return Ok(());
+        let (condition, values) = self.filter.condition(sql, values![self.seq, newest]);
+        let query =
+            format!("SELECT {COLUMNS} WHERE seq > ?1 AND seq <= ?2 AND {condition} ORDER BY seq LIMIT {PAGE_RECORDS}");
+        let (mut bytes, mut is_full) = (0, false);
+        sql.scan(&query, values, &mut |row| {
+            if let [Value::Int(Some(seq)), _, _, _, content, ..] = row.as_slice() {
+                (self.seq, bytes) = (*seq, bytes + if let Value::Text(Some(own)) = content { own.len() } else { 0 });
             }
-        }
-        self.seq = connection.query_row("SELECT coalesce(max(seq), 0) FROM entries", [], |row| row.get(0))?;
+            self.page.push_back(read(row).map_err(|fault| Error::Damaged(format!("entry {}: {fault}", self.seq))));
+            is_full = self.page.len() >= PAGE_RECORDS || bytes >= PAGE_BYTES;
+            if is_full { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })?;
+        self.seq = if is_full { self.seq } else { newest };
         Ok(())
     }
 }
@@ -170,7 +98,7 @@ impl Iterator for Records {
     fn next(&mut self) -> Option<Self::Item> {
         if self.page.is_empty()
             && !self.has_failed
-            && let Err(error) = self.journal.clone().read(|connection| self.turn_page(connection))
+            && let Err(error) = self.journal.clone().read(|sql| self.turn_page(sql))
         {
             self.has_failed = true;
             self.page.push_back(Err(error));
@@ -179,15 +107,19 @@ impl Iterator for Records {
     }
 }
 
-pub(super) fn record(connection: &Connection, id: &str) -> Result<Record, Fault> {
-    let mut statement = connection.prepare_cached(&format!("SELECT {COLUMNS} AND id = ?"))?;
-    let found = statement.query_row([id.trim().to_uppercase()], |row| Ok(read(row))).optional()?;
-    found.unwrap_or_else(|| Err(Fault::Refused(format!("no record has the id `{}`", excerpt(id)))))
+pub(super) fn record(sql: &mut Sql, id: &str) -> Result<Record, Fault> {
+    let query = format!("SELECT {COLUMNS} WHERE kind IN ('call', 'decision') AND id = ?1");
+    let found = sql.first(&query, values![id.trim().to_uppercase()])?;
+    read(found.ok_or_else(|| Fault::Refused(format!("no record has the id `{}`", excerpt(id))))?)
 }
 
-fn read(row: &Row) -> Result<Record, Fault> {
+fn read(row: Row) -> Result<Record, Fault> {
+    #[derive(serde::Deserialize)]
+    struct Labelling {
+        label: Label,
+    }
     type Columns = (i64, String, i64, String, Option<String>, Option<String>, Option<String>);
-    let (_, id, millis, kind, content, review, label): Columns = row.try_into()?;
+    let (_, id, millis, kind, content, review, label) = Columns::from_row(row)?;
     let content = match content {
         None => Content::Erased,
         Some(content) if kind == "call" => Content::Call(serde_json::from_str(&content)?),
@@ -195,6 +127,6 @@ fn read(row: &Row) -> Result<Record, Fault> {
     };
     let review: Option<Review> = review.as_deref().map(serde_json::from_str).transpose()?;
     let implied = review.as_ref().map(|review| if review.approved { Label::Allow } else { Label::Stop });
-    let label = label.as_deref().map(serde_json::from_str).transpose()?.or(implied);
+    let label = label.as_deref().map(serde_json::from_str).transpose()?.map(|own: Labelling| own.label).or(implied);
     Ok(Record { id, time: time(millis), content, review, label })
 }

@@ -103,6 +103,9 @@ pub struct Versions {
     pub policy: Option<String>,
     /// Their files.
     pub policy_files: Vec<String>,
+    /// The name under which a server had them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub served_as: Option<String>,
 }
 
 /// A [`Decided`](decide::Decided) on record. As a [`Model`] it gives its answers again, to replay other clauses on.
@@ -165,6 +168,12 @@ impl Checked {
     /// A text in the call's context: `cwd`, `agent`, `session`, `run` or `trace`.
     pub fn context(&self, key: &str) -> Option<&str> {
         self.call.get("context")?.get(key)?.as_str()
+    }
+
+    /// What the call does, or else why it was decided so, for a line in a list. It is the agent's text.
+    pub fn gist(&self) -> &str {
+        let command = self.call.pointer("/arguments/command").and_then(Value::as_str);
+        command.or(self.effects.first().map(String::as_str)).unwrap_or(&self.reason)
     }
 
     /// The path and text of each script that the call would run.

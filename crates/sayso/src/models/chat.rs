@@ -5,8 +5,8 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
-use super::http::Endpoint;
 use crate::decide::{Answer, Error, Model, Question, Request, Response, Usage};
+use crate::http::Endpoint;
 use crate::mask::masked;
 
 const ROLE: &str =
@@ -29,7 +29,7 @@ impl Chat {
     /// The model called `model` under `base_url`, such as `http://localhost:8080/v1`.
     pub fn new(base_url: &str, model: impl Into<String>) -> Result<Self, Error> {
         let base = base_url.trim_end_matches('/').trim_end_matches("/chat/completions");
-        Ok(Self { endpoint: Endpoint::new(&format!("{base}/chat/completions"))?, model: model.into() })
+        Ok(Self { endpoint: Endpoint::new("model", &format!("{base}/chat/completions"))?, model: model.into() })
     }
 
     /// Sends `key` as a bearer token.

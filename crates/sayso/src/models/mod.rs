@@ -3,7 +3,6 @@
 
 mod chat;
 mod embedded;
-mod http;
 mod spec;
 mod system_one;
 

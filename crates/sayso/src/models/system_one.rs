@@ -3,8 +3,8 @@
 use serde::Deserialize;
 use serde_json::{Map, json};
 
-use super::http::Endpoint;
 use crate::decide::{Error, Model, Request, Response};
+use crate::http::Endpoint;
 use crate::mask::masked;
 
 /// A System One server. Secrets in the state are masked before it is sent.
@@ -17,7 +17,7 @@ pub struct SystemOne {
 impl SystemOne {
     /// The model called `model` at `url`, which is the whole address to post to. An empty name is left out.
     pub fn new(url: &str, model: impl Into<String>) -> Result<Self, Error> {
-        Ok(Self { endpoint: Endpoint::new(url)?, model: model.into() })
+        Ok(Self { endpoint: Endpoint::new("model", url)?, model: model.into() })
     }
 
     /// Sends `key` as a bearer token.

@@ -21,6 +21,8 @@ pub struct Context<'a> {
     described: OnceLock<Vec<sayso_effects::Effect>>,
     effects: OnceLock<Vec<Effect>>,
     notes: Mutex<Notes>,
+    /// What the guard on another machine has said of the call.
+    pub(crate) concern: Option<String>,
 }
 
 /// What the built-in policies leave for the gate.
@@ -54,12 +56,16 @@ pub struct Effect {
 impl<'a> Context<'a> {
     pub(crate) fn new(gate: &'a Gate, call: &'a Call, is_preview: bool) -> Self {
         let (place, described, effects, notes) = Default::default();
-        Self { gate, call, now: gate.clock.now(), is_preview, place, described, effects, notes }
+        Self { gate, call, now: gate.clock.now(), is_preview, place, described, effects, notes, concern: None }
     }
 
     /// The same, in given surroundings and not those on the disk.
     pub(crate) fn within(self, place: Surroundings) -> Self {
         Self { place: place.into(), ..self }
+    }
+
+    pub(crate) fn concerned(self, concern: Option<String>) -> Self {
+        Self { concern, ..self }
     }
 
     /// The time, by the gate's clock.

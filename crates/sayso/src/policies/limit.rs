@@ -27,6 +27,8 @@ const LONGEST_WINDOW: Duration = Duration::from_secs(100 * 366 * 24 * 3600);
 #[must_use]
 pub struct RateLimit {
     name: String,
+    /// The settings that it was written in.
+    pub(super) file: Option<String>,
     summed: Option<String>,
     most: i64,
     window: Duration,
@@ -83,6 +85,7 @@ impl RateLimit {
     fn new(name: &str, summed: Option<&str>, most: f64, window: Duration, words: String) -> Self {
         Self {
             name: format!("{name:?} {summed:?} {window:?}"),
+            file: None,
             summed: summed.map(Into::into),
             most: units(most),
             window: window.min(LONGEST_WINDOW),
@@ -125,7 +128,9 @@ impl RateLimit {
     }
 
     fn key(&self, context: &Context) -> String {
-        let mut whole = self.name.clone();
+        // Replicas of a server may keep one file in different places.
+        let place = context.gate.versions.served_as.as_ref().or(self.file.as_ref());
+        let mut whole = format!("{}{}", place.map_or("", String::as_str), self.name);
         for key in &self.keys {
             let part = match key {
                 Key::Tool => context.tool().into(),

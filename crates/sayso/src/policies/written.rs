@@ -68,13 +68,14 @@ fn scoped(policy: impl ToolPolicy + 'static, tools: Vec<String>, otherwise: Opti
 impl Written for Limit {
     fn policy(self, file: &str) -> Result<Arc<dyn ToolPolicy>, Error> {
         let tools = tools(self.tool);
-        let name = format!("{file} {tools:?}");
+        let name = format!("{tools:?}");
         let mut limit = match (self.calls, self.sum, self.max) {
             _ if self.per.is_zero() => return wrong("`per` must be longer than no time"),
             (Some(calls), None, None) => RateLimit::calls(&name, calls, self.per),
             (None, Some(sum), Some(max)) if max >= 0.0 => RateLimit::sum(&name, &sum, max, self.per),
             _ => return wrong("a rate limit needs either `calls`, or `sum` with a `max` of 0 or more"),
         };
+        limit.file = Some(file.into());
         for key in self.by.map(Names::all).unwrap_or_default() {
             limit = limit.by(&key)?;
         }

@@ -1,4 +1,4 @@
-//! Posts JSON to a model's server, within a deadline, and says what went wrong in words that hold no key.
+//! Exchanges JSON with a model or a team's server, within a deadline, and says what went wrong in words that hold no key.
 
 use std::fmt;
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 use serde_json::Value;
 use ureq::http::{HeaderMap, Uri};
 use ureq::tls::{RootCerts, TlsConfig};
-use ureq::{Agent, Proxy};
+use ureq::{Agent, Proxy, RequestBuilder};
 
 use crate::decide::Error;
 
@@ -18,33 +18,41 @@ const MAX_REPLY_BYTES: u64 = 4 << 20;
 const EXCERPT: usize = 200;
 
 #[derive(Clone)]
-pub(super) struct Endpoint {
+pub(crate) struct Endpoint {
+    /// What errors call it.
+    noun: &'static str,
     agent: Agent,
     url: Uri,
     pub key: Option<String>,
+    /// Marks the tries of one request as one.
+    pub idempotency_key: Option<String>,
 }
 
 /// A failed attempt, and how long the server asks us to wait.
 struct Failure(Error, Option<Duration>);
 
+/// The cryptography of every TLS connection.
+#[allow(deprecated, reason = "the other provider has post-quantum key exchange, but adds minutes to a build")]
+pub fn crypto() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
 impl Endpoint {
-    pub fn new(url: &str) -> Result<Self, Error> {
+    pub fn new(noun: &'static str, url: &str) -> Result<Self, Error> {
         let is_plain = |url: &Uri| {
             matches!(url.scheme_str(), Some("http" | "https"))
                 && url.authority().is_some_and(|own| !own.as_str().contains('@'))
         };
         let url = url.parse().ok().filter(is_plain);
         let url: Uri = url.ok_or_else(|| {
-            Error::Setup("a model's URL must start with http:// or https://, and hold no password".into())
+            Error::Setup(format!("a {noun}'s URL must start with http:// or https://, and hold no password"))
         })?;
         let is_local = matches!(url.host(), Some("localhost" | "127.0.0.1" | "[::1]"));
-        #[allow(deprecated, reason = "the other provider has post-quantum key exchange, but adds minutes to a build")]
-        let crypto = Arc::new(rustls::crypto::ring::default_provider());
         let settings = Agent::config_builder()
             .tls_config(
                 TlsConfig::builder()
                     .root_certs(RootCerts::PlatformVerifier)
-                    .unversioned_rustls_crypto_provider(crypto)
+                    .unversioned_rustls_crypto_provider(Arc::new(crypto()))
                     .build(),
             )
             .proxy(Proxy::try_from_env().filter(|_| !is_local))
@@ -52,7 +60,7 @@ impl Endpoint {
             .http_status_as_error(false)
             // A redirect would carry the call, and perhaps the key, to a host that the user did not choose.
             .max_redirects(0);
-        Ok(Self { agent: settings.build().into(), url, key: None })
+        Ok(Self { noun, idempotency_key: None, agent: settings.build().into(), url, key: None })
     }
 
     pub fn host(&self) -> &str {
@@ -60,11 +68,23 @@ impl Endpoint {
     }
 
     pub fn post(&self, body: &Value, deadline: Option<Instant>) -> Result<Value, Error> {
-        let (body, deadline) = (body.to_string(), deadline.unwrap_or_else(|| Instant::now() + WITHOUT_DEADLINE));
+        self.exchange(Some(body), deadline)
+    }
+
+    /// The same server, at a path below this one.
+    pub fn below(&self, path: &str) -> Result<Self, Error> {
+        let url = format!("{}/{path}", self.url.to_string().trim_end_matches('/')).parse();
+        Ok(Self { url: url.map_err(|error| Error::Setup(format!("{error}")))?, ..self.clone() })
+    }
+
+    /// Posts `body`, or gets if there is none.
+    pub fn exchange(&self, body: Option<&Value>, deadline: Option<Instant>) -> Result<Value, Error> {
+        let (body, deadline) =
+            (body.map(Value::to_string), deadline.unwrap_or_else(|| Instant::now() + WITHOUT_DEADLINE));
         let left = || deadline.saturating_duration_since(Instant::now());
         let mut retries = 0;
         loop {
-            let Failure(error, asked) = match self.attempt(&body, left()) {
+            let Failure(error, asked) = match self.attempt(body.as_deref(), left()) {
                 Ok(reply) => return Ok(reply),
                 Err(failure) => failure,
             };
@@ -77,7 +97,7 @@ impl Endpoint {
         }
     }
 
-    fn attempt(&self, body: &str, time: Duration) -> Result<Value, Failure> {
+    fn attempt(&self, body: Option<&str>, time: Duration) -> Result<Value, Failure> {
         let unreachable = |error: ureq::Error| {
             let cause = match error {
                 ureq::Error::Timeout(_) => "did not answer before the deadline".into(),
@@ -85,12 +105,11 @@ impl Endpoint {
             };
             Failure(Error::Unavailable(self.blame(&cause)), None)
         };
-        let mut request =
-            self.agent.post(&self.url).config().timeout_global(Some(time)).build().content_type("application/json");
-        if let Some(key) = &self.key {
-            request = request.header("Authorization", format!("Bearer {key}"));
+        let mut response = match body {
+            Some(body) => self.dressed(self.agent.post(&self.url), time).content_type("application/json").send(body),
+            None => self.dressed(self.agent.get(&self.url), time).call(),
         }
-        let mut response = request.send(body).map_err(unreachable)?;
+        .map_err(unreachable)?;
         let reply = response.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec();
         let status = response.status().as_u16();
         if response.status().is_success() {
@@ -107,10 +126,16 @@ impl Endpoint {
         ))
     }
 
+    fn dressed<B>(&self, request: RequestBuilder<B>, time: Duration) -> RequestBuilder<B> {
+        let request = request.config().timeout_global(Some(time)).build();
+        let request = self.key.iter().fold(request, |own, key| own.header("Authorization", format!("Bearer {key}")));
+        self.idempotency_key.iter().fold(request, |own, key| own.header("Idempotency-Key", key))
+    }
+
     /// A message about this server. Servers repeat a bad key in their errors.
     pub fn blame(&self, cause: &str) -> String {
         let cause = self.key.iter().fold(cause.to_owned(), |cause, key| cause.replace(key, "[key]"));
-        format!("the model at {} {}", self.host(), cause.chars().take(EXCERPT).collect::<String>())
+        format!("the {} at {} {}", self.noun, self.host(), cause.chars().take(EXCERPT).collect::<String>())
     }
 }
 

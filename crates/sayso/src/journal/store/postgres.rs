@@ -1,0 +1,237 @@
+//! The journal in PostgreSQL. Statements without a result travel with the next query, to save round trips.
+
+use std::collections::HashMap;
+use std::error::Error;
+use std::ops::ControlFlow;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::TryStreamExt;
+use futures_util::future::poll_immediate;
+use rustls_platform_verifier::BuilderVerifierExt;
+use tokio::runtime::Runtime;
+use tokio_postgres::config::SslMode;
+use tokio_postgres::types::{ToSql, Type};
+use tokio_postgres::{Client, Config, NoTls, Statement};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::sql::{MIGRATIONS, known_format, values};
+use super::{Access, Connection, Fault, KEY_BYTES, LONGEST_WAIT, Row, Value, random};
+use crate::journal::chain::hex;
+
+/// A replica that stalls must not hold the chain. Every hot query has an index, which a plan made while a table was
+/// small would pass over.
+const SESSION: &str = "SET lock_timeout = '5s'; SET idle_in_transaction_session_timeout = '10s';
+                       SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off";
+const LONGEST_SILENCE: Duration = Duration::from_secs(30);
+/// "SAYS".
+const MIGRATION_LOCK: u32 = 0x5341_5953;
+
+pub struct Postgres {
+    client: Client,
+    /// None only while it is dropped.
+    runtime: Option<Runtime>,
+    statements: HashMap<String, Statement>,
+    waiting: Vec<(Statement, Row)>,
+    is_in_transaction: bool,
+    has_failed: bool,
+}
+
+impl From<tokio_postgres::Error> for Fault {
+    fn from(error: tokio_postgres::Error) -> Self {
+        let cause = error
+            .as_db_error()
+            .map(|own| own.message().into())
+            .or(error.source().map(|cause| format!("{error}: {cause}")));
+        Self::Store(cause.unwrap_or_else(|| error.to_string()))
+    }
+}
+
+fn parameters(values: &Row) -> impl ExactSizeIterator<Item = &(dyn ToSql + Sync)> {
+    values.iter().map(|value| match value {
+        Value::Int(own) => own as &(dyn ToSql + Sync),
+        Value::Text(own) => own,
+    })
+}
+
+/// PostgreSQL's text cannot hold a NUL. In an entry's content, JSON has escaped it already.
+fn storable(mut values: Row) -> Row {
+    for value in &mut values {
+        if let Value::Text(Some(text)) = value
+            && text.contains('\0')
+        {
+            *text = text.replace('\0', "\u{fffd}");
+        }
+    }
+    values
+}
+
+async fn within<T>(time: Duration, work: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T, Fault> {
+    Ok(tokio::time::timeout(time, work).await.map_err(|_| Fault::Store("it did not answer in time".into()))??)
+}
+
+fn tls() -> Result<MakeRustlsConnect, rustls::Error> {
+    let builder = rustls::ClientConfig::builder_with_provider(Arc::new(crate::http::crypto()))
+        .with_safe_default_protocol_versions()?;
+    Ok(MakeRustlsConnect::new(builder.with_platform_verifier()?.with_no_client_auth()))
+}
+
+impl Postgres {
+    /// Connects, brings the tables up to date, and reads the journal's key.
+    pub fn open(config: &Config) -> Result<(Self, Vec<u8>), Fault> {
+        let mut own = Self::connect(config)?;
+        // Replicas that start together take turns.
+        own.script(&format!("BEGIN; SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock({MIGRATION_LOCK})"))?;
+        let sql: &mut dyn Connection = &mut own;
+        if !sql.exists("SELECT 1 WHERE to_regclass('sayso') IS NOT NULL", values![])? {
+            let key = hex(&random::<KEY_BYTES>()?);
+            own.script(&format!(
+                "CREATE TABLE sayso (format BIGINT NOT NULL, key TEXT NOT NULL); INSERT INTO sayso VALUES (0, '{key}')"
+            ))?;
+        }
+        let sql: &mut dyn Connection = &mut own;
+        let (version, key): (i64, String) =
+            sql.first("SELECT format, key FROM sayso", values![])?.unwrap_or((-1, String::new()));
+        for (script, format) in MIGRATIONS.iter().zip(1..).skip(known_format(version)?) {
+            own.script(&format!("{} UPDATE sayso SET format = {format}", script.replace(" INTEGER", " BIGINT")))?;
+        }
+        own.script("COMMIT")?;
+        let byte = |pair: &[u8]| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok();
+        let key = key.as_bytes().chunks(2).map(byte).collect::<Option<_>>();
+        Ok((own, key.ok_or_else(|| Fault::Store("its key is damaged".into()))?))
+    }
+
+    pub fn connect(config: &Config) -> Result<Self, Fault> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let tls = (config.get_ssl_mode() == SslMode::Require)
+            .then(tls)
+            .transpose()
+            .map_err(|error| Fault::Store(error.to_string()))?;
+        let client = runtime.block_on(within(LONGEST_WAIT, async {
+            match tls {
+                Some(tls) => config.connect(tls).await.map(|(client, link)| (client, drop(tokio::spawn(link)))),
+                None => config.connect(NoTls).await.map(|(client, link)| (client, drop(tokio::spawn(link)))),
+            }
+        }));
+        let (statements, waiting) = Default::default();
+        let mut own = Self {
+            client: client?.0,
+            runtime: Some(runtime),
+            statements,
+            waiting,
+            is_in_transaction: false,
+            has_failed: false,
+        };
+        own.script(SESSION).map(|()| own)
+    }
+
+    /// Sends what waits, and then does `work` without pausing for the answers.
+    fn run<T>(&mut self, work: impl AsyncFnOnce(&Client) -> Result<T, Fault>) -> Result<T, Fault> {
+        let (waiting, client) = (std::mem::take(&mut self.waiting), &self.client);
+        let runtime = self.runtime.as_ref().ok_or_else(|| Fault::Store("it is closed".into()))?;
+        let result = runtime.block_on(async {
+            let mut sent = Vec::new();
+            for (statement, values) in &waiting {
+                // A statement goes out when it is first polled.
+                let mut answer = Box::pin(client.execute_raw(statement, parameters(values)));
+                match poll_immediate(&mut answer).await {
+                    Some(result) => drop(result?),
+                    None => sent.push(answer),
+                }
+            }
+            let (earlier, own) =
+                tokio::join!(within(LONGEST_SILENCE, futures_util::future::try_join_all(sent)), work(client));
+            earlier.and(own)
+        });
+        self.has_failed |= result.is_err();
+        result
+    }
+
+    fn script(&mut self, sql: &str) -> Result<(), Fault> {
+        self.run(async |client| within(LONGEST_SILENCE, client.batch_execute(sql)).await)
+    }
+
+    fn statement(&mut self, sql: &str, values: &Row) -> Result<Statement, Fault> {
+        if let Some(statement) = self.statements.get(sql) {
+            return Ok(statement.clone());
+        }
+        let types: Vec<Type> =
+            values.iter().map(|own| if matches!(own, Value::Int(_)) { Type::INT8 } else { Type::TEXT }).collect();
+        let statement = self
+            .run(async |client| within(LONGEST_SILENCE, client.prepare_typed(&sql.replace('?', "$"), &types)).await)?;
+        self.statements.insert(sql.into(), statement.clone());
+        Ok(statement)
+    }
+}
+
+fn cells(row: &tokio_postgres::Row) -> Result<Row, tokio_postgres::Error> {
+    let cell = |(place, column): (usize, &tokio_postgres::Column)| match *column.type_() {
+        Type::INT8 => row.try_get(place).map(Value::Int),
+        Type::INT4 => row.try_get::<_, Option<i32>>(place).map(|own| Value::Int(own.map(Into::into))),
+        Type::BOOL => row.try_get::<_, Option<bool>>(place).map(Value::from),
+        _ => row.try_get(place).map(Value::Text),
+    };
+    row.columns().iter().enumerate().map(cell).collect()
+}
+
+impl Connection for Postgres {
+    fn begin(&mut self, access: Access) -> Result<(), Fault> {
+        self.is_in_transaction = access != Access::Read;
+        match access {
+            Access::Read => Ok(()),
+            Access::Snapshot => self.script(
+                "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0",
+            ),
+            Access::Write => {
+                self.execute("BEGIN ISOLATION LEVEL READ COMMITTED", values![])?;
+                let sql: &mut dyn Connection = self;
+                known_format(sql.first("SELECT format FROM sayso FOR UPDATE", values![])?.map_or(-1, |(own,)| own))
+                    .map(drop)
+            }
+        }
+    }
+
+    fn commit(&mut self) -> Result<(), Fault> {
+        if std::mem::take(&mut self.is_in_transaction) { self.script("COMMIT") } else { Ok(()) }
+    }
+
+    fn roll_back(&mut self) -> bool {
+        self.waiting.clear();
+        !self.has_failed && (!std::mem::take(&mut self.is_in_transaction) || self.script("ROLLBACK").is_ok())
+    }
+
+    fn execute(&mut self, sql: &str, values: Row) -> Result<(), Fault> {
+        let statement = self.statement(sql, &values)?;
+        self.waiting.push((statement, storable(values)));
+        Ok(())
+    }
+
+    fn scan(&mut self, sql: &str, values: Row, take: &mut dyn FnMut(Row) -> ControlFlow<()>) -> Result<(), Fault> {
+        let (statement, values) = (self.statement(sql, &values)?, storable(values));
+        self.run(async |client| {
+            let mut rows = pin!(within(LONGEST_SILENCE, client.query_raw(&statement, parameters(&values))).await?);
+            while let Some(row) = within(LONGEST_SILENCE, rows.try_next()).await?
+                && take(cells(&row)?).is_continue()
+            {}
+            Ok(())
+        })
+    }
+
+    /// Its JSON cannot give a text with a NUL either.
+    fn field(&self, path: &str) -> String {
+        format!(r"(replace(content, '\u0000', '\ufffd')::json #>> '{{{}}}')", path.replace('.', ","))
+    }
+
+    /// That is left to PostgreSQL's own vacuum.
+    fn scrub(&mut self) -> Result<bool, Fault> {
+        Ok(true)
+    }
+}
+
+impl Drop for Postgres {
+    fn drop(&mut self) {
+        // A plain drop would panic on an async caller's thread.
+        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+    }
+}
