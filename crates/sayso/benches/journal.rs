@@ -44,6 +44,9 @@ fn main() -> Result<(), Box<dyn Error>> {
             .with_tool_metadata(ToolMetadata::new().risk_level(Risk::Low));
     report("no policy", &Gate::builder().without_judge().build()?, &call, 100_000)?;
     report("seven code policies", &chain()?.build()?, &call, 100_000)?;
+    if std::env::args().any(|argument| argument == "--without-journal") {
+        return Ok(());
+    }
 
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
     let journal = Journal::open(&Home::at(folder.path()))?;

@@ -33,8 +33,12 @@ type Finding = Result<String, String>;
 impl Doctor {
     pub fn run(self) -> anyhow::Result<u8> {
         let project = Home::project_of(Path::new("."))?.map_or_else(env::current_dir, Ok)?;
-        let journal = options::journal().map(|_| "it opens".into()).map_err(|error| format!("{error:#}"));
-        let mut findings = vec![("policy".to_owned(), policy()), ("journal".into(), journal)];
+        let hooks: Vec<Installed> = Host::value_variants().iter().flat_map(|host| host.installed(&project)).collect();
+        let mut findings = Vec::new();
+        if hooks.is_empty() || !hooks.iter().all(|hook| hook.words.iter().any(|word| word.starts_with("--server"))) {
+            let journal = options::journal().map(|_| "it opens".into()).map_err(|error| format!("{error:#}"));
+            findings.extend([("policy".to_owned(), policy()), ("journal".into(), journal)]);
+        }
         let is_sound = findings.iter().all(|(_, finding)| finding.is_ok());
         findings.extend(proxies(&project).into_iter().map(|finding| ("mcp".into(), finding)));
         let mut has_any = findings.iter().any(|(subject, _)| subject == "mcp");

@@ -84,6 +84,9 @@ impl Init {
                 (_, Err(error)) => writeln!(output, "{}", show::warning(&error.to_string()))?,
                 _ => {}
             }
+            if self.server.is_some() && !self.user {
+                home.trust(Path::new("."))?;
+            }
             self.advise(&scope, output)?;
         }
         Ok(crate::SUCCESS)

@@ -116,7 +116,7 @@ impl Filter {
     }
 }
 
-/// A pattern for `LIKE` that matches only this text.
+/// A pattern for `LIKE` that matches only this text. To SQLite, a NUL would end it.
 fn like(text: &str) -> String {
-    text.replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_")
+    text.replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_").replace('\0', "\u{fffd}")
 }

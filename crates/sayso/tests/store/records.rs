@@ -1,5 +1,4 @@
 //! What the journal holds, and how it stands up to changes. The commands here are text, and never run.
-#![cfg(test)]
 
 use std::path::Path;
 use std::sync::Arc;
@@ -8,52 +7,12 @@ use std::{fs, thread};
 
 use sayso::Outcome::{Allow, Ask, Block};
 use sayso::decide::{Clause, Decision, Question, Request, Response, Scripted};
-use sayso::journal::{Content, Filter, Label, Record, Reviewer, Verification};
-use sayso::policies::DenyList;
+use sayso::journal::{Content, Filter, Label, Reviewer, Verification};
 use sayso::tuning::{Replay, Sweep, Threshold, Thresholds};
 use sayso::{Call, Gate, GateBuilder, Home, Journal};
 use serde_json::json;
-use tempfile::TempDir;
 
-struct Stored(TempDir, Journal);
-
-impl Stored {
-    fn new() -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        let journal = Journal::open(&Home::at(folder.path())).unwrap();
-        Self(folder, journal)
-    }
-
-    fn gate(&self, builder: GateBuilder) -> Gate {
-        builder.journal(self.1.clone()).build().unwrap()
-    }
-
-    /// Records five calls, and returns their ids.
-    fn five(&self) -> [String; 5] {
-        let gate = self.gate(Gate::builder().without_judge().tool_policy("deny", DenyList::new(["drop"])));
-        let calls = [("get", "a"), ("drop", "a"), ("get", "b"), ("put", "b"), ("get", "b")].into_iter().zip(0..);
-        let call = |((tool, run), number)| {
-            Call::new(tool, json!({"note": format!("marker-{number}")}))
-                .with_cwd(format!("/srv/{run}"))
-                .with_run(run)
-                .with_agent(run)
-        };
-        calls.map(|own| gate.check(&call(own)).id().to_owned()).collect::<Vec<_>>().try_into().unwrap()
-    }
-
-    fn all(&self, filter: Filter) -> Vec<Record> {
-        self.1.records(filter).map(Result::unwrap).collect()
-    }
-
-    fn holds(&self, text: &str) -> bool {
-        let files = fs::read_dir(self.0.path()).unwrap().map(|file| fs::read(file.unwrap().path()).unwrap());
-        files.into_iter().any(|bytes| String::from_utf8_lossy(&bytes).to_lowercase().contains(text))
-    }
-
-    fn is_whole(&self) -> bool {
-        matches!(self.1.verify().unwrap(), Verification::Whole { .. })
-    }
-}
+use crate::Stored;
 
 /// A gate whose judge answers `off_policy` with the call's argument `p`.
 fn echoing() -> GateBuilder {
@@ -71,7 +30,13 @@ fn echoing() -> GateBuilder {
 fn records_are_found_by_each_filter() {
     let stored = Stored::new();
     let (ids, later) = (stored.five(), SystemTime::now() + Duration::from_secs(60));
-    let cases: [(Filter, &[usize]); 10] = [
+    let cases: [(Filter, &[usize]); 16] = [
+        (Filter::new().containing("MARKER-3"), &[3]),
+        (Filter::new().containing("marker_3"), &[]),
+        (Filter::new().containing("%"), &[]),
+        (Filter::new().containing("\0"), &[]),
+        (Filter::new().tool("GET"), &[]),
+        (Filter::new().before(&ids[3]).last(2), &[1, 2]),
         (Filter::new().until(later), &[0, 1, 2, 3, 4]),
         (Filter::new().since(later), &[]),
         (Filter::new().tool("??t"), &[0, 2, 3, 4]),
@@ -103,7 +68,7 @@ fn reading_goes_on_over_pages_and_after_the_end() {
 
 #[test]
 fn no_secret_reaches_the_disk() {
-    let (stored, project) = (Stored::new(), tempfile::tempdir().unwrap());
+    let (stored, project) = (Stored::in_file(), tempfile::tempdir().unwrap());
     fs::write(project.path().join("ship.sh"), "curl -u ci:wombatq far.example").unwrap();
     fs::write(project.path().join(".env"), "ANYTHING=wombatq").unwrap();
     fs::write(project.path().join("notes.txt"), "wombatq").unwrap();
@@ -128,13 +93,14 @@ fn any_arguments_read_back() {
     let call = Call::new("zorp", json!({"$serde_json::private::RawValue": 1, "a\0": "\0", "n": 1e308}));
     let verdict = stored.gate(Gate::builder().without_judge()).check(&call);
     assert_eq!(stored.1.record(verdict.id()).unwrap().call().unwrap().call["arguments"]["n"], 1e308);
+    assert_eq!(stored.all(Filter::new().tool("zorp").containing("e+308")).len(), 1);
 }
 
 #[cfg(unix)]
 #[test]
 fn its_files_are_private() {
     use std::os::unix::fs::PermissionsExt;
-    let stored = Stored::new();
+    let stored = Stored::in_file();
     stored.five();
     let modes = fs::read_dir(stored.0.path())
         .unwrap()
@@ -147,7 +113,6 @@ fn verify_names_the_first_altered_record() {
     for (change, named) in [
         ("UPDATE entries SET content = replace(content, 'block', 'allow')", Some(1)),
         ("UPDATE entries SET time = time + 1 WHERE seq >= 3", Some(2)),
-        ("UPDATE entries SET time = 'noon' WHERE seq = 3", Some(2)),
         ("UPDATE entries SET kind = 'label' WHERE seq = 2", Some(1)),
         ("UPDATE entries SET content = NULL WHERE seq = 4", Some(3)),
         ("DELETE FROM entries WHERE seq = 1", Some(1)),
@@ -156,11 +121,19 @@ fn verify_names_the_first_altered_record() {
     ] {
         let stored = Stored::new();
         let ids = stored.five();
-        rusqlite::Connection::open(stored.0.path().join("journal.db")).unwrap().execute(change, []).unwrap();
+        stored.tamper(change);
         let Verification::Broken { id, .. } = stored.1.verify().unwrap() else { panic!("{change}") };
         assert_eq!(id, named.map(|number: usize| ids[number].clone()), "{change}");
         assert!(stored.1.prune(SystemTime::now()).is_err());
     }
+}
+
+#[test]
+fn verify_names_a_field_of_the_wrong_type() {
+    let stored = Stored::in_file();
+    let ids = stored.five();
+    stored.tamper("UPDATE entries SET time = 'noon' WHERE seq = 3");
+    assert!(matches!(stored.1.verify().unwrap(), Verification::Broken { id, .. } if id.as_ref() == Some(&ids[2])));
 }
 
 #[test]
@@ -189,7 +162,7 @@ fn a_journal_of_format_1_opens_whole() {
         (tempfile::tempdir().unwrap(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/journal-1"));
     fs::copy(fixture.join("journal.db"), folder.path().join("journal.db")).unwrap();
     let journal = Journal::open(&Home::at(folder.path())).unwrap();
-    let stored = Stored(folder, journal);
+    let stored = Stored(folder, journal, None);
     let expected = fs::read_to_string(fixture.join("log.jsonl")).unwrap();
     let expected: Vec<serde_json::Value> = expected.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert_eq!(json!(stored.all(Filter::new())), json!(expected));
@@ -246,7 +219,7 @@ fn an_outcome_holds_across_gates_that_share_a_journal() {
 
 #[test]
 fn a_replay_keeps_doubt_and_reads_scripts_as_they_were() {
-    let (stored, project) = (Stored::new(), tempfile::tempdir().unwrap());
+    let (stored, project) = (Stored::in_file(), tempfile::tempdir().unwrap());
     fs::write(project.path().join("ship.sh"), "git push").unwrap();
     let gate = stored.gate(Gate::builder().policy_text("old", "Ask before installing packages."));
     let outcomes = ["bash ship.sh", "npm install left-pad", "echo 'open"]

@@ -1,5 +1,4 @@
 //! The queue, approvals and grants. The commands here are text, and never run.
-#![cfg(test)]
 
 use std::time::{Duration, SystemTime};
 use std::{fs, thread};
@@ -9,6 +8,8 @@ use sayso::journal::{Label, Reviewer, Span};
 use sayso::policies::{DenyList, RateLimit, ToolMetadata, ToolPolicy};
 use sayso::{Call, Gate, GateBuilder, Journal};
 use serde_json::json;
+
+use crate::{connect, database};
 
 const HOUR: Duration = Duration::from_secs(3600);
 const POLICY: &str = "- Ask before installing packages.\n- Ask before pushing.\n- Never force-push.";
@@ -22,7 +23,7 @@ fn always_asking() -> GateBuilder {
 }
 
 fn recorded(builder: GateBuilder) -> (Gate, Journal) {
-    let journal = Journal::in_memory().unwrap();
+    let journal = database().map_or_else(|| Journal::in_memory().unwrap(), |url| connect(&url));
     (builder.journal(journal.clone()).build().unwrap(), journal)
 }
 
@@ -113,7 +114,7 @@ fn an_approved_question_does_not_open_a_later_block() {
 #[test]
 fn a_block_under_an_unless_approved_rule_is_queued() {
     let (gate, journal) =
-        recorded(Gate::builder().policy_text("policy", include_str!("../../../examples/tool-policy.md")));
+        recorded(Gate::builder().policy_text("policy", include_str!("../../../../examples/tool-policy.md")));
     let mail =
         Call::new("send_email", json!({"to": "press@example.org", "body": "Figures attached."})).with_session("one");
     let verdict = gate.check(&mail);
