@@ -1,6 +1,7 @@
 """The command, hooks, the proxy and the Python package, with a server in place of a gate of their own."""
 
 import json
+import shlex
 import socket
 import subprocess
 import threading
@@ -51,7 +52,7 @@ def test_a_hook_leaves_the_answer_to_an_approver(team):
     assert "answering" in team.sayso("doctor", **there)
 
     def answer(tool):
-        said = team.sayso(*hook["hooks"][0]["command"].split()[1:], text=json.dumps({"tool_name": tool}), **there)
+        said = team.sayso(*shlex.split(hook["hooks"][0]["command"])[1:], text=json.dumps({"tool_name": tool}), **there)
         return json.loads(said).get("hookSpecificOutput", {}).get("permissionDecision")
 
     assert answer("mail") == "deny"

@@ -3,6 +3,8 @@
 import { api } from "./api.js";
 import { attempt, count, h, outcome, quote, tell, time } from "./dom.js";
 
+/** Where the server takes a call to run that does not say. */
+const NOWHERE = "/project";
 const CHANGES = [
   [/^old(_?(string|str|text))?$/i, ".removed"],
   [/^new(_?(string|str|text))?$/i, ".added"],
@@ -32,7 +34,8 @@ export function call(record, title = "h2") {
     h("p.reason", record.reason),
     fields([...Object.entries(record.call.arguments), ...scripts]),
     record.effects.length > 0 && h("ul.effects", { "aria-label": "What it would do" }, record.effects.map((own) => h("li", own))),
-    h("p.hint", "In ", h("bdi", cwd), record.watched && " · only watched, and so not stopped"),
+    cwd !== NOWHERE && h("p.hint", "In ", h("bdi", cwd)),
+    record.watched && h("p.hint", "It was only watched, and so was not stopped."),
   ];
 }
 
