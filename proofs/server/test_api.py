@@ -221,3 +221,32 @@ def test_a_new_ask_is_announced_once_signed_and_inert(team):
     shown = message["blocks"][1]["text"]
     assert shown["type"] == "plain_text" and "&lt;!channel&gt;" in shown["text"] and r"\u{202e}" in shown["text"]
     assert b"wombat" not in body and b"<!" not in body
+
+
+def test_no_edit_beside_a_policy_weakens_it_in_silence(team):
+    team.write("named/lists.toml", CODE)
+    server, person = team.serve("--policies", "named", settings=CODE), team.approver()
+    team.write("named/default.toml", 'model = "none"')
+    team.write("named/lists.toml", "")
+    until(lambda: all(own["error"] for own in server.call("/v1/policies", person)["policies"]))
+    assert {server.check(team.token("bot", policy), "drop")["outcome"] for policy in (None, "lists")} == {"block"}
+
+
+@pytest.mark.usefixtures("either_store")
+def test_an_answer_is_for_one_policy_and_is_not_undone_by_accident(team):
+    team.write("named/other.toml", CODE)
+    server, person, agent = team.serve("--policies", "named", settings=CODE), team.approver(), team.token("bot")
+    first = f"/v1/approvals/{server.check(agent, 'mail')['id']}"
+    server.call(first, person, {"decision": "deny"})
+    assert "denied by on-call" in server.call(first, person, {"decision": "approve"}, 409)["error"]
+    server.call(first, person, {"decision": "approve", "overrule": True})
+    assert [server.check(own, "mail")["outcome"] for own in (team.token("bot", "other"), agent)] == ["ask", "allow"]
+    server.call(f"/v1/approvals/{server.check(agent, 'mail')['id']}", person, {"decision": "deny"})
+    assert server.call(first, agent)["state"] == "closed"
+
+
+def test_large_bodies_do_not_crowd_out_small_ones(team):
+    server, one, other = team.serve(settings=CODE), team.token("one"), team.token("other")
+    held = [hang(server, one, "POST /v1/check HTTP/1.1\r\nTransfer-Encoding: chunked") for _ in range(20)]
+    until(lambda: server.metric("checks_under_way") == len(held))
+    assert server.check(other, {"tool": "look", "arguments": {"text": "a" * 200_000}})["outcome"] == "allow"

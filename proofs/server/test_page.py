@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from team import MAIL, POLICY, need
+from team import CODE, MAIL, POLICY, need
 
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
 expect.set_options(timeout=30_000)
@@ -106,3 +106,15 @@ def test_the_journal_and_the_policy_work_on_a_phone(team, page):
     page.get_by_role("link", name="Queue").click()
     server.process.kill()
     expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
+
+
+def test_a_busy_agent_does_not_hide_the_calls_of_another(team, page):
+    server, busy = team.serve(settings=CODE), team.token("busy")
+    for number in range(50):
+        server.check(busy, {"tool": "mail", "arguments": {"n": number}})
+    server.check(team.token("quiet"), {"tool": "mail", "arguments": {"password": "wombat"}})
+    page.goto(server.url)
+    sign_in(page, team.approver())
+    page.get_by_role("link", name="quiet (1)").click()
+    expect(page.get_by_role("article")).to_have_count(1)
+    expect(page.get_by_role("article")).to_contain_text("1 value that looked secret")

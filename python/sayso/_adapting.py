@@ -41,7 +41,22 @@ def summary(verdict: Verdict) -> dict[str, Any]:
     return {**verdict.to_dict(), "time": verdict.time.isoformat()}
 
 
-def with_defaults(arguments: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any]:
-    """A tool acts on its defaults too."""
-    properties = schema.get("properties", {}).items()
-    return {name: own["default"] for name, own in properties if isinstance(own, dict) and "default" in own} | arguments
+def unreadable(error: Exception) -> str:
+    """What the model is told of a call that cannot be judged."""
+    return f"This call did not run, as its arguments cannot be judged: {str(error)!a}"
+
+
+def with_defaults(value: Any, schema: Any, root: dict[str, Any] | None = None) -> Any:
+    """A tool acts on its defaults too, at any depth."""
+    if not isinstance(schema, dict) or not isinstance(value, dict | list):
+        return value
+    root = root or schema
+    schema = root.get("$defs", {}).get(schema.get("$ref", "").removeprefix("#/$defs/"), schema)
+    # Of several kinds, only the tool knows which it will take.
+    if len(kinds := [own for own in schema.get("anyOf", []) if own != {"type": "null"}]) == 1:
+        return with_defaults(value, kinds[0], root)
+    if isinstance(value, list):
+        return [with_defaults(own, schema.get("items"), root) for own in value]
+    properties = schema.get("properties", {})
+    defaults = {name: own["default"] for name, own in properties.items() if isinstance(own, dict) and "default" in own}
+    return defaults | {name: with_defaults(own, properties.get(name), root) for name, own in value.items()}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import os
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar, overload
@@ -163,13 +163,17 @@ class Gate:
         self,
         *,
         name: str | None = None,
+        ignore: Collection[str] = (),
         on_ask: OnAsk | None = None,
         wait: Seconds | None = None,
         **context: Unpack[CallContext],
     ) -> Callable[[_Function], _Function]: ...
 
     def guard(self, *function: Any, **options: Any) -> Any:
-        """A decorator: the function, sync or async, runs only if its call is allowed, and raises `Denied` if not."""
+        """A decorator: the function, sync or async, runs only if its call is allowed, and raises `Denied` if not.
+
+        `ignore` names parameters that are not the model's, such as a framework's context.
+        """
         return guarded(self, *function, **options) if function else partial(guarded, self, **options)
 
     def _answered(self, verdict: Verdict, answer: object, reason: str | None = None) -> Verdict:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import ipaddress
+import math
 import os
+import re
 import sys
 from collections import deque
 from collections.abc import Mapping, Set
@@ -15,6 +17,7 @@ from fractions import Fraction
 from uuid import UUID
 
 Seconds = float | timedelta
+_KEY = os.urandom(32)
 _AS_TEXT = (UUID, timedelta, ipaddress.IPv4Address, ipaddress.IPv6Address, ipaddress.IPv4Network, ipaddress.IPv6Network)
 
 
@@ -29,7 +32,10 @@ def plain(value: object) -> object:
     if isinstance(value, bytes | bytearray | memoryview):
         return bytes(value).decode("utf-8", "backslashreplace")
     if isinstance(value, Decimal | Fraction):
-        return float(value)
+        # As text where a float would lose digits.
+        return float(value) if not math.isfinite(value) or type(value)(str(float(value))) == value else str(value)
+    if isinstance(value, re.Pattern):
+        return value.pattern
     if isinstance(value, _AS_TEXT):
         return str(value)
     if isinstance(value, Mapping):
@@ -46,10 +52,6 @@ def plain(value: object) -> object:
     return _of_pydantic(value)
 
 
-def _is_url(value: object) -> bool:
-    return type(value).__module__.startswith(("pydantic.networks", "pydantic_core"))
-
-
 def _of_pydantic(value: object) -> object:
     pydantic = sys.modules.get("pydantic")
     if pydantic and isinstance(value, pydantic.RootModel):
@@ -57,7 +59,15 @@ def _of_pydantic(value: object) -> object:
     if pydantic and isinstance(value, pydantic.BaseModel):
         # Not `model_dump`, which can leave out or rewrite a field that the tool will still read.
         return {**vars(value), **(value.model_extra or {})}
-    if pydantic and (_is_url(value) or isinstance(value, pydantic.SecretStr | pydantic.SecretBytes)):
+    if pydantic and isinstance(value, pydantic.SecretStr | pydantic.SecretBytes):
+        import hmac
+
+        # It stays secret, and an approval still fits no other.
+        return f"{value} {hmac.digest(_KEY, repr(value.get_secret_value()).encode(), 'sha256').hex()[:16]}"
+    if any(
+        own.__name__ in ("_BaseUrl", "_BaseMultiHostUrl", "Url") and "pydantic" in own.__module__
+        for own in type(value).__mro__
+    ):
         return str(value)
     raise TypeError(f"a value of type {type(value).__qualname__} cannot be judged; pass its content instead")
 

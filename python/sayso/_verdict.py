@@ -151,3 +151,11 @@ class Denied(Exception):
     def __init__(self, verdict: Verdict) -> None:
         super().__init__(verdict.denial)
         self.verdict = verdict
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process gets the text, as a verdict cannot be pickled."""
+        return _denied, self.args
+
+
+def _denied(text: str) -> Denied:
+    return Denied.__new__(Denied, text)

@@ -7,7 +7,7 @@ import json
 from aisuite import ToolPolicyContext, ToolPolicyDecision
 
 from . import Call, Gate, ToolMetadata
-from ._adapting import summary
+from ._adapting import summary, unreadable
 from ._gate import OnAsk
 from ._values import Seconds
 
@@ -24,30 +24,37 @@ class GatePolicy:
         self._gate, self._on_ask, self._wait = gate, on_ask, wait
 
     def evaluate(self, context: ToolPolicyContext) -> ToolPolicyDecision:
-        about = context.tool_metadata
-        metadata = (
-            None
-            if about is None
-            else ToolMetadata(
-                category=about.category,
-                risk_level=about.risk_level,
-                capabilities=about.capabilities,
-                requires_approval=about.requires_approval,
-            )
-        )
-        call = Call(
-            context.tool_name,
-            context.arguments,
-            agent=context.agent_name or None,
-            session=context.group_id,
-            run=context.run_name,
-            trace=context.trace_id,
-            messages=context.messages,
-            metadata=context.metadata,
-            description=about.description if about else None,
-            tool_metadata=metadata,
-            framework=context,
-        )
+        try:
+            call = _call(context)
+        except (TypeError, ValueError) as error:
+            return ToolPolicyDecision(allowed=False, reason=unreadable(error))
         verdict = self._gate.check(call, on_ask=self._on_ask, wait=self._wait)
         reason = json.loads(verdict.denial)["reason"] if verdict.denial else str(verdict)
         return ToolPolicyDecision(allowed=bool(verdict), reason=reason, metadata=summary(verdict))
+
+
+def _is_readable(value: object) -> bool:
+    try:
+        Call("any", {"value": value})
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def _call(context: ToolPolicyContext) -> Call:
+    about = context.tool_metadata
+    keys = ("category", "risk_level", "capabilities", "requires_approval")
+    return Call(
+        context.tool_name,
+        context.arguments,
+        agent=context.agent_name or None,
+        session=context.group_id,
+        run=context.run_name,
+        trace=context.trace_id,
+        messages=context.messages,
+        # The rest, such as a database's handle, is still in `context.framework`.
+        metadata={key: value for key, value in context.metadata.items() if _is_readable(value)},
+        description=about.description if about else None,
+        tool_metadata=ToolMetadata(**{key: getattr(about, key) for key in keys}) if about else None,
+        framework=context,
+    )

@@ -14,14 +14,14 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command, interrupt
 
 from . import Call, Gate, Verdict
-from ._adapting import Notes, summary, with_defaults
+from ._adapting import Notes, summary, unreadable, with_defaults
 
 __all__ = ["GateMiddleware"]
 
 _Result = ToolMessage | Command[Any]
 
 
-class GateMiddleware(AgentMiddleware):
+class GateMiddleware(AgentMiddleware[Any, Any, Any]):
     """List it last, so that it judges a call as other middleware has left it."""
 
     def __init__(self, gate: Gate, *, agent: str | None = None) -> None:
@@ -30,16 +30,18 @@ class GateMiddleware(AgentMiddleware):
         self._paused: Notes[tuple[Verdict, Verdict | None]] = Notes()
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Result]) -> _Result:
-        first, last = self._decide(request)
-        with self._resumable(first, last):
-            return handler(request) if last else _refusal(request, last)
+        if isinstance(decided := self._decide(request), ToolMessage):
+            return decided
+        with self._resumable(*decided):
+            return handler(request)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Result]]
     ) -> _Result:
-        first, last = await asyncio.to_thread(self._decide, request)
-        with self._resumable(first, last):
-            return await handler(request) if last else _refusal(request, last)
+        if isinstance(decided := await asyncio.to_thread(self._decide, request), ToolMessage):
+            return decided
+        with self._resumable(*decided):
+            return await handler(request)
 
     @contextlib.contextmanager
     def _resumable(self, first: Verdict, last: Verdict | None) -> Iterator[None]:
@@ -50,24 +52,38 @@ class GateMiddleware(AgentMiddleware):
             self._paused.keep(first.call, (first, last))
             raise
 
-    def _decide(self, request: ToolCallRequest) -> tuple[Verdict, Verdict]:
-        """The verdict before any person was asked, and the one that counts."""
-        call = self._call(request)
-        first, last = self._paused.take(call) or (self._gate.check(call), None)
-        if first.outcome != "ask":
-            return first, first
+    def _decide(self, request: ToolCallRequest) -> tuple[Verdict, Verdict] | ToolMessage:
+        """For a call that may run, the verdict before any person was asked and the one that counts."""
+        try:
+            call = self._call(request)
+        except (TypeError, ValueError) as error:
+            return _refusal(request, unreadable(error))
+        first, last = self._paused.take(call) or (None, None)
+        if first is None and _was_rejected(request):
+            # It paused in another process. The no stands, even if the gate would now allow the call.
+            last = self._gate._answered(self._gate.preview(call), False)
+            return _refusal(request, last.denial, last)
+        first = self._gate.check(call) if first is None else first
+        if first.outcome == "ask" and _shares_its_node(request):
+            return _refusal(request, f"{first.denial} Call this tool alone, so that a person can be asked.", first)
+        last = self._ask(first, last) if first.outcome == "ask" else first
+        return _refusal(request, last.denial, last) if last.denial else (first, last)
+
+    def _ask(self, first: Verdict, last: Verdict | None) -> Verdict:
+        call = first.call
         action = {"name": call.tool, "args": call.arguments, "description": str(first)}
         review = {"action_name": call.tool, "allowed_decisions": ["approve", "reject"]}
         with self._resumable(first, last):
             reply = interrupt({"action_requests": [action], "review_configs": [review], "verdict": summary(first)})
-        return first, self._gate._answered(first, *_answer(reply)) if last is None else last
+        return self._gate._answered(first, *_answer(reply)) if last is None else last
 
     def _call(self, request: ToolCallRequest) -> Call:
         own, tool = request.tool_call, request.tool
         thread = request.runtime.config.get("configurable", {}).get("thread_id")
+        schema: Any = tool.tool_call_schema if tool else {}
         return Call(
             own["name"],
-            with_defaults(own["args"], {"properties": tool.args if tool else {}}),
+            with_defaults(own["args"], schema if isinstance(schema, dict) else schema.model_json_schema()),
             id=own["id"],
             agent=self._agent,
             session=None if thread is None else str(thread),
@@ -86,8 +102,25 @@ def _answer(reply: object) -> tuple[bool, str | None]:
     return False, None
 
 
-def _refusal(request: ToolCallRequest, verdict: Verdict) -> ToolMessage:
-    own = request.tool_call
-    return ToolMessage(
-        verdict.denial, tool_call_id=own["id"], name=own["name"], status="error", artifact=summary(verdict)
-    )
+def _was_rejected(request: ToolCallRequest) -> bool:
+    """Whether this node is being resumed with a no. LangGraph has no public way to look without pausing."""
+    pad = request.runtime.config.get("configurable", {}).get("__pregel_scratchpad")
+    match pad and [*pad.resume, pad.get_null_resume(False)][0]:
+        case False | {"decisions": [{"type": "reject"}]}:
+            return True
+    return False
+
+
+def _shares_its_node(request: ToolCallRequest) -> bool:
+    """The calls of one node get its answers in any order, and all run again when it resumes."""
+    if request.runtime.config.get("metadata", {}).get("langgraph_path", [""])[0] == "__pregel_push":
+        return False
+    state = request.state
+    messages = state if isinstance(state, list) else dict(state).get("messages", [])
+    batches = [[call["id"] for call in getattr(own, "tool_calls", [])] for own in messages]
+    return [request.tool_call["id"]] not in batches[-1:]
+
+
+def _refusal(request: ToolCallRequest, words: str | None, verdict: Verdict | None = None) -> ToolMessage:
+    own, artifact = request.tool_call, None if verdict is None else summary(verdict)
+    return ToolMessage(words, tool_call_id=own["id"], name=own["name"], status="error", artifact=artifact)

@@ -14,7 +14,7 @@ from agents.tool_context import ToolContext
 from agents.tool_guardrails import ToolInputGuardrailData
 
 from . import Call, Gate, Verdict
-from ._adapting import Notes, with_defaults
+from ._adapting import Notes, unreadable, with_defaults
 
 __all__ = ["gate_agent", "gate_tool"]
 
@@ -59,7 +59,10 @@ class _Keeper:
         )
 
     async def needs_approval(self, context: RunContextWrapper[Any], arguments: dict[str, Any], id: str) -> bool:
-        call, own = self._call(context, arguments, id), self._tool.needs_approval
+        try:
+            call, own = self._call(context, arguments, id), self._tool.needs_approval
+        except (TypeError, ValueError):
+            return False  # The guardrail refuses it.
         wanted = own(context, arguments, id) if callable(own) else own
         wanted = await wanted if inspect.isawaitable(wanted) else wanted
         verdict, _ = self._notes.take(call) or (None, False)
@@ -76,13 +79,17 @@ class _Keeper:
         try:
             call = self._call(context, json.loads(context.tool_arguments or "{}"), context.tool_call_id)
         except (TypeError, ValueError) as error:
-            return ToolGuardrailFunctionOutput.reject_content(f"The arguments cannot be read: {error}")
+            return ToolGuardrailFunctionOutput.reject_content(unreadable(error))
         is_approved = context.is_tool_approved(self._tool.name, context.tool_call_id)
         verdict, pauses = self._notes.take(call) or (None, False)
         if pauses and is_approved is None:
             # This is the look before the pause.
             self._notes.keep(call, (verdict, pauses))
             return ToolGuardrailFunctionOutput.allow()
+        if is_approved and verdict is None and not pauses and callable(self._tool.needs_approval):
+            # The SDK paused without asking here, so the call is not in the queue yet.
+            verdict = await self._gate.acheck(call)
+            is_approved = verdict.outcome == "ask"
         if is_approved and not verdict:
             verdict = await asyncio.to_thread(self._gate.confirm, call)
         elif verdict is None:

@@ -14,7 +14,7 @@ from pydantic_ai.exceptions import ToolFailed
 from pydantic_ai.messages import ToolCallPart
 
 from . import Call, Gate, Verdict
-from ._adapting import Notes, summary
+from ._adapting import Notes, summary, unreadable
 
 __all__ = ["GateCapability"]
 
@@ -43,7 +43,10 @@ class GateCapability(AbstractCapability[Any]):
     async def before_tool_execute(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: dict[str, Any]
     ) -> dict[str, Any]:
-        own = self._call(ctx, call, tool_def, args)
+        try:
+            own = self._call(ctx, call, tool_def, args)
+        except (TypeError, ValueError) as error:
+            raise ToolFailed(unreadable(error)) from error
         verdict = self._paused.take(own) if ctx.tool_call_approved else None
         if verdict is None:
             verdict = await asyncio.to_thread(self.gate.confirm if ctx.tool_call_approved else self.gate.check, own)

@@ -69,7 +69,11 @@ impl Reader {
                 }
                 key => sayso_effects::words::plain(&key),
             };
-            if object.insert(key.clone(), self.value(&value, depth + 1)?).is_some() {
+            let place = |error: PyErr| match error.is_instance_of::<PyTypeError>(fields.py()) {
+                true => PyTypeError::new_err(format!("in `{key}`: {}", error.value(fields.py()))),
+                false => error,
+            };
+            if object.insert(key.clone(), self.value(&value, depth + 1).map_err(place)?).is_some() {
                 return Err(invalid(format!("two keys both read as `{key}`")));
             }
         }

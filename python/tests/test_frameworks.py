@@ -12,6 +12,8 @@ import pytest
 import scripted
 from langchain.agents import create_agent
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
 from langgraph.types import Command, interrupt
 
 import sayso
@@ -216,3 +218,51 @@ def test_aisuites_own_policies_are_policies():
 def test_tools_beyond_the_gate_are_named():
     with pytest.warns(UserWarning, match="web_search"):
         gate_agent(sayso.Gate(model="none"), agents.Agent(name="a", tools=[agents.WebSearchTool()]))
+
+
+@each_framework
+def test_a_default_is_judged_at_any_depth(drive):
+    class Target(pydantic.BaseModel):
+        path: str = "blocked.txt"
+
+    def write_file(edits: list[Target]) -> str:
+        """Write files."""
+        pytest.fail("it ran")
+
+    gate = sayso.Gate(
+        model="none", policies=[lambda context: context.arguments != {"edits": [{"path": "blocked.txt"}]}]
+    )
+    assert "denied by policy" in drive(gate, write_file, [("write_file", {"edits": [{}]})], never)
+
+
+def test_an_openai_tool_with_its_own_callback_runs_once_approved():
+    async def no_need(*_):
+        return False
+
+    ran, gate = [], sayso.Gate(markdown=POLICY, journal=sayso.Journal.in_memory())
+    by_openai_agents(gate, writer(ran), [write("held.txt")], lambda: True, needs_approval=no_need)
+    assert ran == ["held.txt"]
+
+
+@pytest.mark.parametrize("paths", [["held.txt"], ["held.txt", "allowed.txt"]])
+def test_a_tool_node_pauses_only_for_a_call_that_is_alone(paths):
+    ran, middleware, config = [], GateMiddleware(sayso.Gate(markdown=POLICY)), {"configurable": {"thread_id": "1"}}
+    graph = StateGraph(MessagesState).add_node(
+        "tools", ToolNode([writer(ran)], wrap_tool_call=middleware.wrap_tool_call)
+    )
+    graph = graph.set_entry_point("tools").compile(InMemorySaver())
+    result = graph.invoke({"messages": [models.for_langchain(*map(write, paths)).invoke("Go")]}, config)
+    if len(paths) == 1:
+        graph.invoke(Command(resume=True), config)
+    else:
+        assert "alone" in result["messages"][1].text and "__interrupt__" not in result
+    assert ran == paths[-1:]
+
+
+@pytest.mark.parametrize(("later", "approves"), [("Never force-push.", False), (POLICY, False), (POLICY, True)])
+def test_an_answer_holds_after_a_restart(later, approves):
+    ran, saver, config = [], InMemorySaver(), {"configurable": {"thread_id": "1"}}
+    for policy, start in [(POLICY, {"messages": "Go"}), (later, Command(resume=approves))]:
+        model, middleware = models.for_langchain(write("held.txt")), [GateMiddleware(sayso.Gate(markdown=policy))]
+        create_agent(model, [writer(ran)], middleware=middleware, checkpointer=saver).invoke(start, config)
+    assert ran == ["held.txt"] * approves

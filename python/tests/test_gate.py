@@ -1,6 +1,7 @@
 import asyncio
 import json
 import multiprocessing
+import pickle
 import signal
 import subprocess
 import sys
@@ -122,15 +123,16 @@ def test_the_decorator_judges_every_argument():
         def send(self, to="root", *more, **options):
             ran.append(to)
 
-    @gate.guard(name="send")
-    async def send_later(to):
+    @gate.guard(name="send", ignore=["ctx"])
+    async def send_later(to, ctx=asyncio):
         ran.append(to)
 
     Mailer().send("a", "b", urgent=True)
     asyncio.run(send_later("c"))
     for refused in [Mailer().send, lambda: asyncio.run(send_later("root"))]:
-        with pytest.raises(sayso.Denied, match="denied by policy"):
+        with pytest.raises(sayso.Denied, match="denied by policy") as denied:
             refused()
+        assert str(pickle.loads(pickle.dumps(denied.value))) == str(denied.value)
     assert (ran, seen[0]) == (["a", "c"], {"to": "a", "more": ["b"], "urgent": True})
 
 

@@ -42,6 +42,7 @@ class Mail(pydantic.BaseModel, extra="allow"):
         (pydantic.RootModel[list[int]]([1]), [1]),
         ({Colour.RED: {2, 1}, 3: (Decimal("1.5"), UUID(int=0))}, {"red": [1, 2], "3": [1.5, str(UUID(int=0))]}),
         (collections.namedtuple("Pay", "amount")(5), {"amount": 5}),
+        (Decimal("12345678901234567891"), "12345678901234567891"),
         (10**30, str(10**30)),
     ],
 )
@@ -72,8 +73,9 @@ def endless():
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
-        (object, "type object cannot be judged"),
+        (object, "in `value`: a value of type object cannot be judged"),
         (lambda: iter([1]), "cannot be judged"),
+        (lambda: pydantic.TypeAdapter(collections.abc.Iterable[str]).validate_python(["a"]), "cannot be judged"),
         (lambda: float("nan"), "not a number"),
         (lambda: Decimal("Infinity"), "not a number"),
         (lambda: "\ud800", "surrogate"),
@@ -99,3 +101,10 @@ def test_any_json_comes_back_as_it_went_in():
     for _ in range(500):
         arguments = {"value": value(3)}
         assert json.dumps(sayso.Call("tool", arguments).arguments) == json.dumps(arguments)
+
+
+def test_a_secret_is_hidden_and_yet_told_from_another():
+    one, again, other = (
+        sayso.Call("a", {"key": pydantic.SecretStr(own)}).arguments for own in ["wombat", "wombat", "numbat"]
+    )
+    assert one == again != other and "wombat" not in str(one)

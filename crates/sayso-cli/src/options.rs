@@ -86,6 +86,9 @@ pub fn built(builder: GateBuilder) -> anyhow::Result<Gate> {
 }
 
 pub fn journal() -> anyhow::Result<Journal> {
+    if env::var_os("SAYSO_SERVER").is_some_and(|own| !own.is_empty()) && DATABASE.get().is_none_or(Option::is_none) {
+        eprintln!("{}", show::warning("this uses the journal on this machine, and not that of SAYSO_SERVER"));
+    }
     Ok(DATABASE.get().and_then(Option::as_deref).map_or_else(|| Journal::open(&Home::locate()?), Journal::connect)?)
 }
 

@@ -5,6 +5,7 @@ import { attempt, count, h, outcome, quote, tell, time } from "./dom.js";
 
 /** Where the server takes a call to run that does not say. */
 const NOWHERE = "/project";
+const MASK = "MASKED_SECRET";
 const CHANGES = [
   [/^old(_?(string|str|text))?$/i, ".removed"],
   [/^new(_?(string|str|text))?$/i, ".added"],
@@ -26,7 +27,10 @@ function fields(entries) {
 }
 
 export function call(record, title = "h2") {
-  const { agent, cwd } = record.call.context;
+  const { agent, cwd, session, metadata } = record.call.context;
+  const known = [["policy", record.versions.served_as], ["in", cwd !== NOWHERE && cwd], ["session", session], ["metadata", metadata && JSON.stringify(metadata)]];
+  const context = known.filter(([, value]) => value).map(([name, value], place) => [place > 0 && " · ", `${name} `, h("bdi", value)]);
+  const masked = JSON.stringify([record.call.arguments, record.scripts]).split(MASK).length - 1;
   const scripts = Object.entries(record.scripts).map(([path, text]) => [`It runs ${path}`, text]);
   return [
     h("div.heading", outcome(record.outcome), h(title, h("bdi", record.tool)), h("span.hint", agent && `${agent} · `, time(record.time))),
@@ -34,7 +38,8 @@ export function call(record, title = "h2") {
     h("p.reason", record.reason),
     fields([...Object.entries(record.call.arguments), ...scripts]),
     record.effects.length > 0 && h("ul.effects", { "aria-label": "What it would do" }, record.effects.map((own) => h("li", own))),
-    cwd !== NOWHERE && h("p.hint", "In ", h("bdi", cwd)),
+    masked > 0 && h("p.warning", `${MASK} stands for ${count(masked, "value")} that looked secret, and cannot be shown.`),
+    h("p.hint", context),
     record.watched && h("p.hint", "It was only watched, and so was not stopped."),
   ];
 }

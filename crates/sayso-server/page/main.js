@@ -45,8 +45,9 @@ async function show(event) {
   try {
     me ??= await api("me");
     fill(document.getElementById("name"), me.name);
-    const live = follow(signal);
-    await SECTIONS[section](view, { item: item?.replace(/[^\w.@-]|^\.+/g, ""), search: new URLSearchParams(search), live });
+    const query = new URLSearchParams(search);
+    const live = follow(signal, section === "queue" && query.get("agent"));
+    await SECTIONS[section](view, { item: item?.replace(/[^\w.@-]|^\.+/g, ""), search: query, live });
   } catch (error) {
     fill(view, failure(error), h("button", { onclick: show }, "Try again"));
   }

@@ -7,12 +7,12 @@ import { count, empty, failure, fill, h } from "./dom.js";
 const PAUSE = 1000;
 
 /** Keeps the count in the header true, and gives each look at the queue to `live.take`. */
-export function follow(signal) {
+export function follow(signal, agent) {
   const live = { take() {} };
   const badge = document.getElementById("count");
   (async () => {
     while (!signal.aborted) {
-      const look = await api("approvals").catch((error) => ({ error }));
+      const look = await api(agent ? `approvals?${new URLSearchParams({ agent })}` : "approvals").catch((error) => ({ error }));
       if (signal.aborted) return;
       if (!look.error) {
         fill(badge, look.total).hidden = !look.total;
@@ -25,12 +25,20 @@ export function follow(signal) {
   return live;
 }
 
-export function queue(view, { item, live }) {
+export function queue(view, { item, search, live }) {
   // A link from an announcement leads to one call, which may have been answered by now.
   if (item) return location.replace(`#journal/${item}`);
   const [problem, list, end] = [h("div"), h("div.cards"), h("div", h("p.hint", "Loading…"))];
   const [cards, title] = [new Map(), h("h1", { tabIndex: -1 }, "Queue")];
-  fill(view, title, problem, list, end);
+  const [chosen, tabs] = [search.get("agent"), h("nav.tabs", { "aria-label": "Agents", hidden: true })];
+  fill(view, title, tabs, problem, list, end);
+
+  // One busy agent must not hide the others' calls.
+  function offer(agents) {
+    const tab = (agent, words) => h("a", { href: `#queue?${new URLSearchParams(agent && { agent })}`, ariaCurrent: (chosen ?? "") === agent ? "page" : null }, words);
+    if (!tabs.contains(document.activeElement)) fill(tabs, tab("", "All"), Object.entries(agents).map(([agent, number]) => tab(agent, `${agent} (${number})`)));
+    tabs.hidden = false;
+  }
 
   // A card keeps its height when it is answered, and goes only when the pointer is elsewhere.
   async function settle(id, card) {
@@ -44,9 +52,10 @@ export function queue(view, { item, live }) {
     card.settledAt = Date.now();
   }
 
-  live.take = async ({ approvals, total, error }) => {
+  live.take = async ({ approvals, total, agents, error }) => {
     try {
       if (error) throw error;
+      if (chosen || total > approvals.length || !tabs.hidden) offer(agents);
       const waiting = new Set(approvals.map(({ id }) => id));
       for (const [id, card] of cards) {
         if (waiting.has(id)) continue;
@@ -59,7 +68,8 @@ export function queue(view, { item, live }) {
         const card = h("article.card", { tabIndex: -1 }, call(record), answering(record, () => settle(id, card)));
         cards.set(id, list.appendChild(card));
       }
-      const more = total > approvals.length && h("p.hint", `${count(total - approvals.length, "more call")} behind these.`);
+      const behind = (chosen ? (agents[chosen] ?? 0) : total) - approvals.length;
+      const more = behind > 0 && h("p.hint", `${count(behind, "more call")} behind these.`);
       fill(end, cards.size ? more : empty("Nothing waits for you", "A call that needs a person appears here by itself."));
       fill(problem);
     } catch (error) {

@@ -1,10 +1,12 @@
 //! What all requests share, and the bounds on how much they may take.
 
 use std::collections::HashMap;
+use std::future::poll_fn;
+use std::pin::Pin;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use axum::body::{Body, HttpBody, to_bytes};
+use axum::body::{Body, HttpBody};
 use axum::http::StatusCode;
 use reqwest::Url;
 use sayso::{Error, Journal};
@@ -27,7 +29,9 @@ const WAITERS: (usize, usize) = (2048, 256);
 /// Searches and previews, which may read much.
 const STUDIES: usize = 6;
 const LOOKUPS: usize = 1024;
-const BODY_BYTES: usize = 16 * MAX_CALL_BYTES;
+/// A body's first piece is free, so that large ones cannot crowd out the usual ones.
+const PIECE_BYTES: usize = 64 << 10;
+const BODY_PIECES: usize = 16 * MAX_CALL_BYTES / PIECE_BYTES;
 const LONGEST_QUEUEING: Duration = Duration::from_secs(3);
 const LONGEST_UPLOAD: Duration = Duration::from_secs(10);
 
@@ -47,7 +51,7 @@ pub struct App {
     judging: Arc<Semaphore>,
     studies: Arc<Semaphore>,
     lookups: Arc<Semaphore>,
-    body_bytes: Arc<Semaphore>,
+    body_pieces: Arc<Semaphore>,
 }
 
 /// A bound on requests of one kind, of which no one name can take all.
@@ -96,10 +100,15 @@ impl Drop for Seat {
 
 impl App {
     pub fn new(settings: Settings) -> Result<Self, Error> {
-        let Settings { journal, default, base, policies, public_url, hosts, webhook } = settings;
+        let Settings { journal, default, has_own_default, base, policies, public_url, hosts, webhook } = settings;
         let permits = |count| Arc::new(Semaphore::new(count));
         Ok(Self {
-            policies: Policies::read(default.journal(journal.clone()), base.journal(journal.clone()), policies)?,
+            policies: Policies::read(
+                default.journal(journal.clone()),
+                base.journal(journal.clone()),
+                policies,
+                has_own_default,
+            )?,
             webhook: webhook.map(|(url, secret)| Webhook::new(url, &secret)).transpose()?,
             journal,
             public_url,
@@ -113,24 +122,32 @@ impl App {
             judging: permits(JUDGING),
             studies: permits(STUDIES),
             lookups: permits(LOOKUPS),
-            body_bytes: permits(BODY_BYTES),
+            body_pieces: permits(BODY_PIECES),
         })
     }
 
-    /// A request's text, with its share of the memory that bodies may take.
-    pub async fn body(&self, body: Body) -> Result<(String, OwnedSemaphorePermit), Problem> {
-        let too_large = || Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "the body is past the limit of 8 MiB");
-        let length = body.size_hint().upper().unwrap_or(MAX_CALL_BYTES as u64);
-        let length = u32::try_from(length).ok().filter(|own| *own as usize <= MAX_CALL_BYTES).ok_or_else(too_large)?;
-        let share = timeout(LONGEST_QUEUEING, self.body_bytes.clone().acquire_many_owned(length)).await;
-        let mut share =
-            share.ok().and_then(Result::ok).ok_or_else(|| Problem::busy("too many large bodies are under way"))?;
-        let bytes = timeout(LONGEST_UPLOAD, to_bytes(body, MAX_CALL_BYTES)).await;
-        let bytes = bytes
-            .map_err(|_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the body came too slowly"))?
-            .map_err(|_| too_large())?;
-        drop(share.split(share.num_permits().saturating_sub(bytes.len())));
-        Ok((String::from_utf8(bytes.into()).map_err(|_| Problem::bad("the body is not UTF-8"))?, share))
+    /// A request's text, with its share of the memory that large bodies may take.
+    pub async fn body(&self, mut body: Body) -> Result<(String, Vec<OwnedSemaphorePermit>), Problem> {
+        let (mut bytes, mut share) = (Vec::new(), Vec::new());
+        let read = async {
+            loop {
+                if body.size_hint().lower().saturating_add(bytes.len() as u64) > MAX_CALL_BYTES as u64 {
+                    return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "the body is past the limit of 8 MiB"));
+                }
+                while (share.len() + 1) * PIECE_BYTES < bytes.len() {
+                    let piece = self.body_pieces.clone().try_acquire_owned();
+                    share.push(piece.map_err(|_| Problem::busy("too many large bodies are under way"))?);
+                }
+                let Some(frame) = poll_fn(|context| Pin::new(&mut body).poll_frame(context)).await else {
+                    return Ok(());
+                };
+                bytes.extend_from_slice(&frame.map_err(Problem::bad)?.into_data().unwrap_or_default());
+            }
+        };
+        timeout(LONGEST_UPLOAD, read)
+            .await
+            .map_err(|_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the body came too slowly"))??;
+        Ok((String::from_utf8(bytes).map_err(|_| Problem::bad("the body is not UTF-8"))?, share))
     }
 
     /// Decides about a call, when its turn comes.

@@ -34,6 +34,8 @@ pub struct Settings {
     pub journal: Journal,
     /// The gate of the policy `default`.
     pub default: GateBuilder,
+    /// Whether that has files, so that the folder may not have a `default` too.
+    pub has_own_default: bool,
     /// What the gates of named policies start from.
     pub base: GateBuilder,
     /// The folder of those policies.
@@ -52,7 +54,17 @@ pub struct Server(Arc<App>);
 impl Server {
     /// Reads the policies. A broken one is an error now, though it would not be later.
     pub fn new(settings: Settings) -> Result<Self, Error> {
-        App::new(settings).map(|app| Self(Arc::new(app)))
+        let app = App::new(settings)?;
+        let tokens = app.journal.tokens()?;
+        if tokens.is_empty() {
+            tracing::warn!("there is no token yet; `sayso token create --role approver` makes one");
+        }
+        for token in tokens.iter().filter(|own| own.revoked.is_none()) {
+            if let Some(policy) = token.policy.as_ref().filter(|own| app.policies.gate(own).is_none()) {
+                tracing::warn!(agent = token.name, policy, "a token names a policy that does not exist");
+            }
+        }
+        Ok(Self(Arc::new(app)))
     }
 
     /// Serves until `stop`, and then lets the requests under way finish.

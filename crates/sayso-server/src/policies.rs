@@ -20,6 +20,7 @@ const BYTES_COMPARED: u64 = 4 << 20;
 
 pub struct Policies {
     default: GateBuilder,
+    has_own_default: bool,
     base: GateBuilder,
     folder: Option<PathBuf>,
     hasher: RandomState,
@@ -34,17 +35,32 @@ pub struct Policy {
     pub error: Option<String>,
     /// The files that it was made of, or would be.
     files: BTreeSet<PathBuf>,
+    /// Those that were blank when it was last sound.
+    blank: BTreeSet<PathBuf>,
     /// Digests of them as they were last read, and last seen.
     read: Option<u64>,
     seen: u64,
 }
 
 impl Policies {
-    pub fn read(default: GateBuilder, base: GateBuilder, folder: Option<PathBuf>) -> Result<Self, Error> {
-        let own = Self { default, base, folder, hasher: RandomState::new(), current: Mutex::default() };
+    pub fn read(
+        default: GateBuilder,
+        base: GateBuilder,
+        folder: Option<PathBuf>,
+        has_own_default: bool,
+    ) -> Result<Self, Error> {
+        let own =
+            Self { default, has_own_default, base, folder, hasher: RandomState::new(), current: Mutex::default() };
         let names = own.names().map_err(|error| Error::Setting(format!("the folder of policies: {error}")))?;
         let mut all = BTreeMap::new();
         for name in names {
+            if !is_name(&name) {
+                tracing::warn!(
+                    name,
+                    "this file is passed over, as a policy's name has only a-z, 0-9, `.`, `_`, `@` and `-`"
+                );
+                continue;
+            }
             let mut policy = Policy::default();
             own.load(&name, &mut policy)?;
             all.insert(name, policy);
@@ -69,9 +85,7 @@ impl Policies {
         let entries =
             self.folder.iter().map(fs::read_dir).collect::<Result<Vec<_>, _>>()?.into_iter().flatten().flatten();
         let name = |file: &str| Some(file.strip_suffix(".md").or(file.strip_suffix(".toml"))?.to_owned());
-        let names = entries
-            .filter_map(|entry| name(entry.file_name().to_str()?))
-            .filter(|own| is_name(own) && !own.starts_with('.'));
+        let names = entries.filter_map(|entry| name(entry.file_name().to_str()?)).filter(|own| !own.starts_with('.'));
         Ok(names.chain([DEFAULT.into()]).collect())
     }
 
@@ -104,6 +118,11 @@ impl Policies {
         policy.files.extend(self.places(name).into_iter().flatten().chain(found));
         // Taken first, so that an edit during the reading is seen afterwards.
         policy.read = Some(self.digest(&policy.files));
+        let mut rivals = self.places(name).into_iter().flatten().filter(|_| name == DEFAULT && self.has_own_default);
+        if let Some(file) = rivals.find(|file| file.exists()) {
+            let cause = "would replace the default policy that a flag names or that was found here; keep one of them";
+            return Err(Error::Setting(format!("{} {cause}", file.display())));
+        }
         let built = self.builder(name).build();
         // A file that the settings name may be the broken one.
         if let Err(Error::File { path, .. }) = &built {
@@ -117,6 +136,12 @@ impl Policies {
         if let Some(file) = policy.gate.iter().flat_map(|(old, _)| old.files()).find(|file| !file.exists()) {
             return Err(Error::Setting(format!("{} is gone; put it back, or restart the server", file.display())));
         }
+        let is_blank = |file: &&PathBuf| fs::read(file).is_ok_and(|bytes| bytes.trim_ascii().is_empty());
+        let blank: BTreeSet<PathBuf> = gate.files().iter().filter(is_blank).cloned().collect();
+        if let Some(file) = blank.difference(&policy.blank).next().filter(|_| policy.gate.is_some()) {
+            return Err(Error::Setting(format!("{} is empty; put a comment in it if that is meant", file.display())));
+        }
+        policy.blank = blank;
         policy.files.extend(gate.files().iter().cloned());
         gate.notices().iter().for_each(|notice| tracing::warn!(policy = name, notice));
         tracing::info!(policy = name, sources = gate.sources().join(", "), "a policy is in force");
@@ -127,7 +152,11 @@ impl Policies {
     /// Reads the policies whose files have changed, and then stayed as they are for a moment.
     fn refresh(&self) {
         let mut all = BTreeMap::clone(&self.all());
-        self.names().into_iter().flatten().for_each(|name| _ = all.entry(name).or_default());
+        self.names()
+            .into_iter()
+            .flatten()
+            .filter(|name| is_name(name))
+            .for_each(|name| _ = all.entry(name).or_default());
         for (name, policy) in &mut all {
             let now = self.digest(&policy.files);
             let is_settled = std::mem::replace(&mut policy.seen, now) == now;

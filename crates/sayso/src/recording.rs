@@ -70,7 +70,10 @@ impl Gate {
         let heard = self.hear(context, &Memory::Given(journal.last_outcomes(&memory_keys, context.now())?));
         let effects = context.readable_effects();
         let facts = context.place().facts();
-        let scope = json!([facts.root, context.agent()]).to_string();
+        // On a server, one name may have tokens for several policies.
+        let agent =
+            self.versions.served_as.as_ref().map_or(json!(context.agent()), |own| json!([context.agent(), own]));
+        let scope = json!([facts.root, agent]).to_string();
         let granted = self.granted(journal, context, &heard, &scope)?;
 
         let watched = matches!(manner, Manner::Watch);
@@ -78,8 +81,7 @@ impl Gate {
             (heard.ruling.outcome != Outcome::Allow && heard.by_code != Outcome::Block && !watched).then(|| {
                 let mut arguments = context.arguments().clone();
                 arguments.sort_all_objects();
-                json!([context.tool(), arguments, context.agent(), facts.cwd, facts.texts, facts.unread, facts.links])
-                    .to_string()
+                json!([context.tool(), arguments, agent, facts.cwd, facts.texts, facts.unread, facts.links]).to_string()
             });
         // "Never X unless approved" blocks by its harm, while it asks for approval and is not itself broken.
         let wants_approval = heard.judged.answers.is_some_and(|answers| {

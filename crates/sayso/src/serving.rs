@@ -124,4 +124,8 @@ impl Verdict {
     pub fn is_news(&self) -> bool {
         self.is_news
     }
+
+    pub fn is_repeat(&self) -> bool {
+        self.is_repeat
+    }
 }

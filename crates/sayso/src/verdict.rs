@@ -186,6 +186,9 @@ pub struct Verdict {
     /// Whether it has just joined the queue, in which its call did not wait already.
     #[serde(skip)]
     pub(crate) is_news: bool,
+    /// Whether it was given before, to the same request.
+    #[serde(skip)]
+    pub(crate) is_repeat: bool,
 }
 
 /// A call that did not run. It serialises, and prints, as the tool's result that the model should get.
@@ -211,13 +214,22 @@ impl Serialize for Denial {
 impl Verdict {
     pub(crate) fn new(call: &Call, ruling: Ruling, events: Vec<Event>) -> Self {
         let (id, call_id, tool) = (ulid::Ulid::new().to_string(), call.id().map(Into::into), call.tool().into());
-        Self { id, call_id, tool, ruling: Ruling { floor: None, ..ruling }, events, queued: false, is_news: false }
+        Self {
+            id,
+            call_id,
+            tool,
+            ruling: Ruling { floor: None, ..ruling },
+            events,
+            queued: false,
+            is_news: false,
+            is_repeat: false,
+        }
     }
 
     pub(crate) fn on_record(id: String, own: &Checked, queued: bool) -> Self {
         let Checked { call_id, tool, outcome, reason, rule, answers, judge, events, .. } = own.clone();
         let ruling = Ruling { outcome, reason, rule, answers, judge, floor: None };
-        Self { id, call_id, tool, ruling, events, queued, is_news: false }
+        Self { id, call_id, tool, ruling, events, queued, is_news: false, is_repeat: true }
     }
 
     /// This verdict's own id.

@@ -2,11 +2,12 @@
 
 use std::env;
 use std::net::{Ipv4Addr, TcpListener};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use clap::Args;
 use reqwest::Url;
+use sayso::Home;
 use sayso_server::{Server, Settings};
 
 use crate::options::{self, GateOptions};
@@ -55,12 +56,14 @@ impl Serve {
         tracing_subscriber::fmt().json().flatten_event(true).with_target(false).with_writer(std::io::stderr).init();
         allow_many_connections();
         let journal = options::journal()?;
-        if journal.tokens()?.is_empty() {
-            tracing::warn!("there is no token yet; `sayso token create --role approver` makes one");
-        }
+        let has_files = |folder: &Path| ["POLICY.md", "sayso.toml"].iter().any(|name| folder.join(name).exists());
+        let is_found =
+            Home::project_of(Path::new("."))?.is_some() || Home::locate().is_ok_and(|home| has_files(home.path()));
+        let has_own_default = is_found || !self.gate.policy.is_empty() || self.gate.config.is_some();
         let (default, base) = (self.gate.builder().discover("."), self.gate.judge());
         let (policies, hosts) = (self.policies, self.allow_host);
-        let server = Server::new(Settings { journal, default, base, policies, public_url, hosts, webhook })?;
+        let server =
+            Server::new(Settings { journal, default, has_own_default, base, policies, public_url, hosts, webhook })?;
 
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .max_blocking_threads(sayso_server::THREADS)

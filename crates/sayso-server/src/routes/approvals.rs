@@ -1,12 +1,13 @@
 //! The queue: listing it, waiting on it and answering it.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use axum::Json;
 use axum::body::Body;
 use axum::extract::{Path, State};
-use axum::http::Uri;
-use sayso::journal::Span;
+use axum::http::{StatusCode, Uri};
+use sayso::journal::{Record, Span};
 use sayso::serving::Role;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -24,6 +25,7 @@ const MOST_LISTED: usize = 200;
 #[serde(deny_unknown_fields)]
 struct Listing {
     limit: Option<usize>,
+    agent: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -41,6 +43,8 @@ struct Answer {
     /// Also sets the rule aside, for this long.
     #[serde(default, rename = "for", with = "humantime_serde")]
     span: Option<Duration>,
+    #[serde(default)]
+    overrule: bool,
 }
 
 #[derive(Deserialize)]
@@ -51,13 +55,15 @@ enum Decision {
 }
 
 pub async fn list(State(app): Shared, _: Approver, uri: Uri) -> Reply {
-    let most = query::<Listing>(&uri)?.limit.unwrap_or(50).min(MOST_LISTED);
+    let Listing { limit, agent } = query(&uri)?;
     app.study(move |app| {
-        let (ids, mut approvals) = (app.journal.queue()?, Vec::new());
-        for id in ids.iter().take(most) {
+        let (waiting, mut approvals, mut agents) = (app.journal.queue()?, Vec::new(), BTreeMap::<_, usize>::new());
+        waiting.iter().filter_map(|(_, own)| own.as_ref()).for_each(|own| *agents.entry(own).or_default() += 1);
+        let wanted = waiting.iter().filter(|(_, own)| agent.is_none() || *own == agent);
+        for (id, _) in wanted.take(limit.unwrap_or(50).min(MOST_LISTED)) {
             approvals.push(super::journal::brief(&app.journal.record(id)?));
         }
-        Ok(Json(json!({"approvals": approvals, "total": ids.len()})))
+        Ok(Json(json!({"approvals": approvals, "total": waiting.len(), "agents": agents})))
     })
     .await
 }
@@ -91,10 +97,14 @@ pub async fn wait(State(app): Shared, Caller(token): Caller, Path(id): Path<Stri
 }
 
 pub async fn answer(State(app): Shared, Approver(token): Approver, Path(id): Path<String>, body: Body) -> Reply {
-    let Answer { decision, note, span } = json_body(&app, body).await?;
+    let Answer { decision, note, span, overrule } = json_body(&app, body).await?;
     let person = reviewer(token.name.clone(), note)?;
     app.look(move |app| {
-        let id = record(app, &id)?.id;
+        let Record { id, review, .. } = record(app, &id)?;
+        // A page that is a moment behind must not undo another person's no.
+        if let Some(denial) = review.filter(|own| !own.approved && !overrule && matches!(decision, Decision::Approve)) {
+            return Err(Problem::new(StatusCode::CONFLICT, format!("it was {denial}")));
+        }
         match (decision, span) {
             (Decision::Approve, None) => app.journal.approve(&id, &person),
             (Decision::Approve, Some(length)) => app.journal.grant(&id, Span::For(length), &person),

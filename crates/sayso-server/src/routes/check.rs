@@ -43,7 +43,7 @@ pub async fn check(
         let _held = (seat, share);
         let submission = Submission::read(&body, &token.name, key.as_deref()).map_err(Problem::bad)?;
         let verdict = gate.submit(&submission)?;
-        if submission.mode() != Mode::Preview {
+        if submission.mode() != Mode::Preview && !verdict.is_repeat() {
             app.metrics.decision(&policy, verdict.outcome());
             tracing::info!(id = verdict.id(), agent = token.name, policy, outcome = %verdict.outcome(), "decided");
         }

@@ -38,7 +38,7 @@ impl Reviewer {
 impl Journal {
     /// The calls that wait for a person, the oldest first. A call that was tried several times is there once.
     pub fn pending(&self) -> Result<Vec<Record>, Error> {
-        self.read(|sql| waiting(sql)?.iter().map(|id| record(sql, id)).collect())
+        self.read(|sql| waiting(sql)?.iter().map(|(id, _)| record(sql, id)).collect())
     }
 
     /// Lets the call of a verdict run once, if it is tried again before the approval expires. This also overrides a
@@ -68,13 +68,16 @@ impl Journal {
     }
 }
 
-/// The ids of the calls in the queue, the oldest first and each by its first try.
-pub(super) fn waiting(sql: &mut Sql) -> Result<Vec<String>, Fault> {
-    let query = "SELECT id FROM entries WHERE seq IN (
-                     SELECT min(seq) FROM requests JOIN entries USING (id)
-                     WHERE state = 'waiting' AND is_queued = 1 AND expires > ?1 GROUP BY binding)
-                 ORDER BY seq";
-    Ok(sql.all(query, values![millis(SystemTime::now())])?.into_iter().map(|(id,)| id).collect())
+/// The id and the agent of each call in the queue, the oldest first and each by its first try.
+pub(super) fn waiting(sql: &mut Sql) -> Result<Vec<(String, Option<String>)>, Fault> {
+    let query = format!(
+        "SELECT id, {} FROM entries WHERE seq IN (
+             SELECT min(seq) FROM requests JOIN entries USING (id)
+             WHERE state = 'waiting' AND is_queued = 1 AND expires > ?1 GROUP BY binding)
+         ORDER BY seq",
+        sql.field("call.context.agent")
+    );
+    sql.all(&query, values![millis(SystemTime::now())])
 }
 
 /// Answers a request, and closes the other tries of its call, so that one call has one answer. Returns its id.

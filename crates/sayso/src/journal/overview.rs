@@ -41,8 +41,8 @@ pub struct Asking {
 
 #[doc(hidden)]
 impl Journal {
-    /// The ids of the calls that wait, the oldest first.
-    pub fn queue(&self) -> Result<Vec<String>, Error> {
+    /// The id and the agent of each call that waits, the oldest first.
+    pub fn queue(&self) -> Result<Vec<(String, Option<String>)>, Error> {
         self.read(waiting)
     }
 
@@ -61,6 +61,7 @@ impl Journal {
                      FROM requests AS own JOIN requests AS other USING (binding)
                      WHERE own.id = ?1 AND other.expires > ?2 AND (other.state IN ('approved', 'denied')
                          OR (other.id = own.id AND other.state = 'waiting'))
+                         AND (other.id = own.id OR NOT EXISTS (SELECT 1 FROM entries WHERE about = ?1 AND kind = 'review'))
                      ORDER BY other.state = 'waiting' LIMIT 1";
         Ok(self
             .read(|sql| sql.first(query, values![id, millis(SystemTime::now())]))?
