@@ -126,12 +126,14 @@ impl Gate {
             heard.ruling = heard.ruling.overruled(Outcome::Allow, reviewer.review(true).to_string());
         }
         let charges = std::mem::take(&mut context.notes().charges);
-        let must_spend = heard.ruling.outcome == Outcome::Allow && !charges.is_empty();
-        let ruling = match must_spend.then(|| self.tally().spend(&charges, self.clock.now())) {
-            Some(Err(charge)) => Ruling { rule: None, ..heard.ruling.overruled(Outcome::Block, &*charge.refusal) },
-            _ => heard.ruling,
-        };
-        Ok(Verdict::new(context, ruling, heard.events))
+        let mut verdict = Verdict::new(context, heard.ruling, heard.events);
+        if verdict.is_allowed()
+            && !charges.is_empty()
+            && let Err(charge) = self.tally().spend(&charges, self.clock.now())
+        {
+            verdict.exceed(charge);
+        }
+        Ok(verdict)
     }
 
     /// What the policies say of a call that will not run. It records nothing, and spends no limit or approval.

@@ -63,7 +63,11 @@ impl Gate {
         let past_limit = context.check_limits().err();
         for named in self.policies.iter().filter(|_| past_limit.is_none()) {
             if !is_blocked(&events) {
-                events.extend(context.consult(&*named.policy).event(&named.name));
+                let earlier = context.notes().charges.len();
+                let event = context.consult(&*named.policy).event(&named.name);
+                let place = event.as_ref().map(|_| events.len());
+                context.notes().charges.iter_mut().skip(earlier).for_each(|charge| charge.event = place);
+                events.extend(event);
             }
         }
         if context.tool_metadata().requires_approval && !context.notes().is_approved {

@@ -100,45 +100,44 @@ impl Gate {
         let mut effects: Vec<String> = effects.filter(|words| !words.is_empty()).take(EFFECTS_ON_RECORD).collect();
         effects.dedup();
 
-        let (basis, own_reason) = (heard.basis(), heard.ruling.reason.clone());
-        let quotes_secrets = has_secrets && !heard.events.iter().any(|event| event.reason == own_reason);
+        let basis = heard.basis();
+        let quotes_secrets = has_secrets && !heard.events.iter().any(|event| event.reason == heard.ruling.reason);
         let settlement = Settlement {
-            manner,
-            retry,
+            confirmer: if let Manner::Confirm(reviewer) = manner { Some(reviewer.clone()) } else { None },
+            retry: retry.cloned(),
             now: self.clock.now(),
             is_queued: heard.ruling.outcome == Outcome::Ask || wants_approval,
             binding,
             expiry: self.approval_expiry,
             scope,
-            session: context.session(),
+            session: context.session().map(Into::into),
             granted,
             charges: std::mem::take(&mut context.notes().charges),
             memory: memory_keys.into_iter().zip(heard.judged.layers.iter().map(|(outcome, _)| *outcome)).collect(),
         };
-        journal.settle(Verdict::new(context, heard.ruling, heard.events), settlement, |verdict, approval| {
-            let Ruling { outcome, mut reason, rule, answers, judge, .. } = verdict.ruling.clone();
-            if quotes_secrets && reason == own_reason {
-                reason.truncate(reason.find(": ").unwrap_or(reason.len()));
-            }
-            Checked {
-                call_id: verdict.call_id().map(Into::into),
-                tool: verdict.tool().into(),
-                events: verdict.events().iter().map(Event::masked).collect(),
-                ms: start.elapsed().as_micros() as f64 / 1000.0,
-                versions: self.versions.clone(),
-                outcome,
-                reason: masked_text(&reason),
-                rule,
-                answers,
-                judge,
-                call,
-                effects,
-                approval,
-                watched,
-                basis,
-                facts,
-            }
-        })
+        let Ruling { outcome, mut reason, rule, answers, judge, .. } = heard.ruling.clone();
+        if quotes_secrets {
+            reason.truncate(reason.find(": ").unwrap_or(reason.len()));
+        }
+        let checked = Checked {
+            call_id: context.id().map(Into::into),
+            tool: context.tool().into(),
+            events: heard.events.iter().map(Event::masked).collect(),
+            ms: start.elapsed().as_micros() as f64 / 1000.0,
+            versions: self.versions.clone(),
+            reason: masked_text(&reason),
+            approval: None,
+            outcome,
+            rule,
+            answers,
+            judge,
+            call,
+            effects,
+            watched,
+            basis,
+            facts,
+        };
+        journal.settle(Verdict::new(context, heard.ruling, heard.events), settlement, checked)
     }
 
     /// The grants that let a call through. It is judged again without their rules, so any other ground still stops it.

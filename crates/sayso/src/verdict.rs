@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::Call;
 use crate::decide::{self, Usage};
 use crate::journal::Checked;
-use crate::policies::Event;
+use crate::policies::{Charge, Event};
 
 pub(crate) const DENIED: &str = "Tool call denied by policy";
 
@@ -223,6 +223,14 @@ impl Verdict {
             queued: false,
             is_news: false,
             is_repeat: false,
+        }
+    }
+
+    /// Blocks it, as a limit has turned out to be spent.
+    pub(crate) fn exceed(&mut self, charge: &Charge) {
+        self.ruling = Ruling { rule: None, ..self.ruling.clone().overruled(Outcome::Block, &*charge.refusal) };
+        if let Some(event) = charge.event.and_then(|place| self.events.get_mut(place)) {
+            (event.outcome, event.reason) = (Outcome::Block, charge.refusal.to_string());
         }
     }
 

@@ -57,6 +57,26 @@ fn link(previous: &str, seq: i64, id: &str, time: i64, kind: &str, about: Option
     digest(json!([previous, seq, id, time, kind, about, content]).to_string().as_bytes())
 }
 
+/// An entry's content and its digest, which can be made before the chain is held.
+pub(super) struct Sealed {
+    content: String,
+    digest: String,
+}
+
+impl Sealed {
+    pub fn new(fields: &impl Serialize) -> Result<Self, Fault> {
+        #[derive(Serialize)]
+        struct Salted<T> {
+            #[serde(flatten)]
+            fields: T,
+            /// Without it, the digest would confirm a guess at erased content.
+            salt: String,
+        }
+        let content = serde_json::to_string(&Salted { fields, salt: hex(&random::<16>()?) })?;
+        Ok(Self { digest: digest(content.as_bytes()), content })
+    }
+}
+
 impl<'a> Entry<'a> {
     pub fn new(kind: &'a str, about: Option<&'a str>) -> Self {
         Self { id: ulid::Ulid::new().to_string(), time: SystemTime::now(), kind, about }
@@ -64,17 +84,16 @@ impl<'a> Entry<'a> {
 
     /// Adds it with `content`, which must be an object.
     pub fn append(&self, sql: &mut Sql, content: &impl Serialize) -> Result<(), Fault> {
-        let mut content = serde_json::to_value(content)?;
-        // Without it, the digest would confirm a guess at erased content.
-        let salt = hex(&random::<16>()?);
-        content.as_object_mut().map(|fields| fields.insert("salt".into(), salt.into()));
-        let content = content.to_string();
+        self.append_sealed(sql, Sealed::new(content)?)
+    }
+
+    pub fn append_sealed(&self, sql: &mut Sql, Sealed { content, digest: own }: Sealed) -> Result<(), Fault> {
         let (last, previous) = head(sql)?.ok_or_else(|| Fault::Store("its head is missing".into()))?;
-        let (seq, time, own) = (last + 1, millis(self.time), digest(content.as_bytes()));
+        let (seq, time) = (last + 1, millis(self.time));
         let hash = link(&previous, seq, &self.id, time, self.kind, self.about, &own);
         let row = values![seq, &self.id, time, self.kind, self.about, content, own, &hash];
         sql.head = Some((seq, hash));
-        sql.execute("INSERT INTO entries VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)", row)
+        sql.insert("entries", row)
     }
 }
 

@@ -19,7 +19,9 @@
 //! ```
 
 mod approvals;
+mod batch;
 mod chain;
+mod counts;
 mod filter;
 mod forgetting;
 mod grants;

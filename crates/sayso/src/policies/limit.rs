@@ -51,6 +51,8 @@ pub(crate) struct Charge {
     pub most: i64,
     pub window: Duration,
     pub refusal: Arc<str>,
+    /// The place of its policy's event.
+    pub event: Option<usize>,
 }
 
 /// The counts of a gate without a journal.
@@ -163,10 +165,13 @@ impl ToolPolicy for RateLimit {
             },
         };
         let (key, window) = (self.key(context), self.window);
-        let charge = Charge { key, amount: units(amount), most: self.most, window, refusal: self.refusal.clone() };
+        let charge =
+            Charge { key, amount: units(amount), most: self.most, window, refusal: self.refusal.clone(), event: None };
         // The gate looks again when it spends, as another call may get there first.
-        match context.gate.spent(&charge.key, context.now()) {
-            Ok(spent) if !charge.fits(spent) => return refuse(self.refusal.to_string()),
+        // On a server with no judge, a look now would spare nothing and cost a round trip.
+        let is_cheap = context.gate.versions.served_as.is_some() && context.gate.layers.is_empty();
+        match (!is_cheap || context.is_preview()).then(|| context.gate.spent(&charge.key, context.now())) {
+            Some(Ok(spent)) if !charge.fits(spent) => return refuse(self.refusal.to_string()),
             _ => context.notes().charges.push(charge),
         }
         Ok(Decision::allow())

@@ -1,6 +1,5 @@
 //! Opens the journal's database, and runs transactions on it.
 
-mod batch;
 mod pool;
 #[cfg(feature = "postgres")]
 mod postgres;
@@ -10,21 +9,22 @@ mod sqlite;
 use std::ops::{Deref, DerefMut};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 use std::{fmt, io};
 
 use ring::hmac;
 use ring::rand::{SecureRandom, SystemRandom};
 
-use self::batch::Batches;
 use self::pool::{Connect, Pool};
 pub(crate) use self::sql::{Access, Connection, Fault, FromRow, Row, Value, values};
 use self::sqlite::Sqlite;
+use super::batch::Batches;
 use super::chain::hex;
+use super::settle::{Case, Settled};
 use crate::{Error, Home};
 
-const LONGEST_WAIT: Duration = Duration::from_secs(5);
+pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(5);
 const KEY_BYTES: usize = 32;
 const CONNECTIONS: usize = 8;
 
@@ -35,7 +35,9 @@ pub struct Journal(Arc<Store>);
 
 struct Store {
     pool: Pool,
-    batches: Batches,
+    /// Keeps the writers of this process from contending in the database.
+    writer: Mutex<()>,
+    cases: Batches<Case, Settled>,
     key: Vec<u8>,
     signer: hmac::Key,
     /// What errors call it.
@@ -50,8 +52,6 @@ pub(crate) struct Sql {
     connection: Box<dyn Connection>,
     /// The number and hash of the last entry, once this transaction has added one.
     pub head: Option<(i64, String)>,
-    /// Whether it has cleared away what expired.
-    pub is_swept: bool,
 }
 
 impl Deref for Sql {
@@ -82,7 +82,7 @@ impl Store {
         let (most, process) = if connect.is_some() { (CONNECTIONS, Some(std::process::id())) } else { (1, None) };
         let connect = connect.unwrap_or_else(|| Box::new(|| Err(Fault::Store("it was lost".into()))));
         let (pool, signer) = (Pool::new(Box::new(first), most, connect), hmac::Key::new(hmac::HMAC_SHA256, &key));
-        Self { pool, batches: Batches::default(), key, signer, name, folder: None, process }
+        Self { pool, writer: Mutex::default(), cases: Batches::new(), key, signer, name, folder: None, process }
     }
 
     fn begin(&self, access: Access) -> Result<Sql, Fault> {
@@ -90,7 +90,7 @@ impl Store {
         if self.process.is_some_and(|own| own != std::process::id()) {
             return Err(Fault::Store("it was opened before this process was forked; open it afterwards".into()));
         }
-        let mut sql = Sql { connection: self.pool.lend(access)?, head: None, is_swept: false };
+        let mut sql = Sql { connection: self.pool.lend(access)?, head: None };
         match sql.begin(access) {
             Ok(()) => Ok(sql),
             Err(fault) => self.end(sql, Err(fault)),
@@ -112,14 +112,11 @@ impl Store {
 
     fn alone<T>(&self, access: Access, work: impl FnOnce(&mut Sql) -> Result<T, Fault>) -> Result<T, Fault> {
         let mut sql = self.begin(access)?;
-        let result = attempt(&mut sql, work);
+        // A panic must not leave the transaction open.
+        let result = catch_unwind(AssertUnwindSafe(|| work(&mut sql)))
+            .unwrap_or_else(|_| Err(Fault::Store("Sayso failed".into())));
         self.end(sql, result)
     }
-}
-
-/// A panic must not leave a transaction open.
-fn attempt<T>(sql: &mut Sql, work: impl FnOnce(&mut Sql) -> Result<T, Fault>) -> Result<T, Fault> {
-    catch_unwind(AssertUnwindSafe(|| work(sql))).unwrap_or_else(|_| Err(Fault::Store("Sayso failed".into())))
 }
 
 impl Journal {
@@ -170,32 +167,38 @@ impl Journal {
     }
 
     pub(super) fn read<T>(&self, work: impl FnOnce(&mut Sql) -> Result<T, Fault>) -> Result<T, Error> {
-        self.0.alone(Access::Read, work).map_err(|fault| fault.at(&self.0.name))
+        self.0.alone(Access::Read, work).map_err(|fault| self.error(fault))
     }
 
     pub(super) fn read_one_moment<T>(&self, work: impl FnOnce(&mut Sql) -> Result<T, Fault>) -> Result<T, Error> {
-        self.0.alone(Access::Snapshot, work).map_err(|fault| fault.at(&self.0.name))
+        self.0.alone(Access::Snapshot, work).map_err(|fault| self.error(fault))
     }
 
     /// Does all of `work` or none, with no other writer in any process.
     pub(super) fn write<T>(&self, work: impl FnOnce(&mut Sql) -> Result<T, Fault>) -> Result<T, Error> {
-        self.0.between_batches(|| self.0.alone(Access::Write, work)).map_err(|fault| fault.at(&self.0.name))
+        self.try_write(work).map_err(|fault| self.error(fault))
     }
 
-    /// The same, in one commit with whatever other threads write meanwhile. If one of them fails, all do.
-    pub(super) fn write_together<T>(&self, work: impl FnOnce(&mut Sql) -> Result<T, Fault>) -> Result<T, Error> {
-        self.0.in_batch(work).map_err(|fault| fault.at(&self.0.name))
+    pub(super) fn try_write<T>(&self, work: impl FnOnce(&mut Sql) -> Result<T, Fault>) -> Result<T, Fault> {
+        let _turn = self.0.writer.lock().unwrap_or_else(PoisonError::into_inner);
+        self.0.alone(Access::Write, work)
+    }
+
+    pub(super) fn cases(&self) -> &Batches<Case, Settled> {
+        &self.0.cases
+    }
+
+    pub(super) fn error(&self, fault: Fault) -> Error {
+        fault.at(&self.0.name)
     }
 
     /// Clears away what was deleted, and says whether nothing is left of it.
     pub(super) fn scrub(&self) -> Result<bool, Error> {
-        let scrub = || {
-            let mut connection = self.0.pool.lend(Access::Write)?;
-            let result = connection.scrub();
-            self.0.pool.give_back(Some(connection));
-            result
-        };
-        self.0.between_batches(scrub).map_err(|fault| fault.at(&self.0.name))
+        let _turn = self.0.writer.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut connection = self.0.pool.lend(Access::Write).map_err(|fault| self.error(fault))?;
+        let result = connection.scrub();
+        self.0.pool.give_back(Some(connection));
+        result.map_err(|fault| self.error(fault))
     }
 }
 

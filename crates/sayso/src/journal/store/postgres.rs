@@ -1,6 +1,6 @@
 //! The journal in PostgreSQL. Statements without a result travel with the next query, to save round trips.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::error::Error;
 use std::ops::ControlFlow;
 use std::pin::pin;
@@ -33,7 +33,9 @@ pub struct Postgres {
     /// None only while it is dropped.
     runtime: Option<Runtime>,
     statements: HashMap<String, Statement>,
-    waiting: Vec<(Statement, Row)>,
+    waiting: Vec<(Statement, Parameters)>,
+    /// New rows, by their table.
+    rows: BTreeMap<&'static str, Vec<Row>>,
     is_in_transaction: bool,
     has_failed: bool,
 }
@@ -48,23 +50,41 @@ impl From<tokio_postgres::Error> for Fault {
     }
 }
 
-fn parameters(values: &Row) -> impl ExactSizeIterator<Item = &(dyn ToSql + Sync)> {
-    values.iter().map(|value| match value {
-        Value::Int(own) => own as &(dyn ToSql + Sync),
-        Value::Text(own) => own,
-    })
+type Parameters = Vec<(Box<dyn ToSql + Send + Sync>, Type)>;
+
+fn lent(parameters: &Parameters) -> impl ExactSizeIterator<Item = &(dyn ToSql + Sync)> {
+    parameters.iter().map(|(own, _)| &**own as &(dyn ToSql + Sync))
 }
 
 /// PostgreSQL's text cannot hold a NUL. In an entry's content, JSON has escaped it already.
-fn storable(mut values: Row) -> Row {
-    for value in &mut values {
-        if let Value::Text(Some(text)) = value
-            && text.contains('\0')
-        {
-            *text = text.replace('\0', "\u{fffd}");
+fn storable(text: String) -> String {
+    if text.contains('\0') { text.replace('\0', "\u{fffd}") } else { text }
+}
+
+fn parameters(values: Row) -> Parameters {
+    let typed = |value| match value {
+        Value::Int(own) => (Box::new(own) as Box<_>, Type::INT8),
+        Value::Text(own) => (Box::new(own.map(storable)) as Box<_>, Type::TEXT),
+    };
+    values.into_iter().map(typed).collect()
+}
+
+/// An array for each column.
+fn columns(rows: Vec<Row>) -> Parameters {
+    let mut columns = vec![(Vec::new(), Vec::new()); rows.first().map_or(0, Vec::len)];
+    for row in rows {
+        for (value, (numbers, texts)) in row.into_iter().zip(&mut columns) {
+            match value {
+                Value::Int(own) => numbers.push(own),
+                Value::Text(own) => texts.push(own.map(storable)),
+            }
         }
     }
-    values
+    let typed = |(numbers, texts): (Vec<_>, Vec<_>)| match texts.is_empty() {
+        true => (Box::new(numbers) as Box<_>, Type::INT8_ARRAY),
+        false => (Box::new(texts) as Box<_>, Type::TEXT_ARRAY),
+    };
+    columns.into_iter().map(typed).collect()
 }
 
 async fn within<T>(time: Duration, work: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T, Fault> {
@@ -114,12 +134,13 @@ impl Postgres {
                 None => config.connect(NoTls).await.map(|(client, link)| (client, drop(tokio::spawn(link)))),
             }
         }));
-        let (statements, waiting) = Default::default();
+        let (statements, waiting, rows) = Default::default();
         let mut own = Self {
             client: client?.0,
             runtime: Some(runtime),
             statements,
             waiting,
+            rows,
             is_in_transaction: false,
             has_failed: false,
         };
@@ -134,7 +155,7 @@ impl Postgres {
             let mut sent = Vec::new();
             for (statement, values) in &waiting {
                 // A statement goes out when it is first polled.
-                let mut answer = Box::pin(client.execute_raw(statement, parameters(values)));
+                let mut answer = Box::pin(client.execute_raw(statement, lent(values)));
                 match poll_immediate(&mut answer).await {
                     Some(result) => drop(result?),
                     None => sent.push(answer),
@@ -152,16 +173,31 @@ impl Postgres {
         self.run(async |client| within(LONGEST_SILENCE, client.batch_execute(sql)).await)
     }
 
-    fn statement(&mut self, sql: &str, values: &Row) -> Result<Statement, Fault> {
+    fn statement(&mut self, sql: &str, values: &Parameters) -> Result<Statement, Fault> {
         if let Some(statement) = self.statements.get(sql) {
             return Ok(statement.clone());
         }
-        let types: Vec<Type> =
-            values.iter().map(|own| if matches!(own, Value::Int(_)) { Type::INT8 } else { Type::TEXT }).collect();
+        let types: Vec<Type> = values.iter().map(|(_, kind)| kind.clone()).collect();
         let statement = self
             .run(async |client| within(LONGEST_SILENCE, client.prepare_typed(&sql.replace('?', "$"), &types)).await)?;
         self.statements.insert(sql.into(), statement.clone());
         Ok(statement)
+    }
+
+    fn queue(&mut self, sql: &str, values: Parameters) -> Result<(), Fault> {
+        let statement = self.statement(sql, &values)?;
+        self.waiting.push((statement, values));
+        Ok(())
+    }
+
+    /// Whatever comes next must see the new rows.
+    fn queue_rows(&mut self) -> Result<(), Fault> {
+        for (table, rows) in std::mem::take(&mut self.rows) {
+            let columns = columns(rows);
+            let places: Vec<String> = (1..=columns.len()).map(|place| format!("?{place}")).collect();
+            self.queue(&format!("INSERT INTO {table} SELECT * FROM unnest({})", places.join(", ")), columns)?;
+        }
+        Ok(())
     }
 }
 
@@ -193,24 +229,31 @@ impl Connection for Postgres {
     }
 
     fn commit(&mut self) -> Result<(), Fault> {
+        self.queue_rows()?;
         if std::mem::take(&mut self.is_in_transaction) { self.script("COMMIT") } else { Ok(()) }
     }
 
     fn roll_back(&mut self) -> bool {
         self.waiting.clear();
+        self.rows.clear();
         !self.has_failed && (!std::mem::take(&mut self.is_in_transaction) || self.script("ROLLBACK").is_ok())
     }
 
     fn execute(&mut self, sql: &str, values: Row) -> Result<(), Fault> {
-        let statement = self.statement(sql, &values)?;
-        self.waiting.push((statement, storable(values)));
+        self.queue_rows().and_then(|()| self.queue(sql, parameters(values)))
+    }
+
+    fn insert(&mut self, table: &'static str, row: Row) -> Result<(), Fault> {
+        self.rows.entry(table).or_default().push(row);
         Ok(())
     }
 
     fn scan(&mut self, sql: &str, values: Row, take: &mut dyn FnMut(Row) -> ControlFlow<()>) -> Result<(), Fault> {
-        let (statement, values) = (self.statement(sql, &values)?, storable(values));
+        self.queue_rows()?;
+        let values = parameters(values);
+        let statement = self.statement(sql, &values)?;
         self.run(async |client| {
-            let mut rows = pin!(within(LONGEST_SILENCE, client.query_raw(&statement, parameters(&values))).await?);
+            let mut rows = pin!(within(LONGEST_SILENCE, client.query_raw(&statement, lent(&values))).await?);
             while let Some(row) = within(LONGEST_SILENCE, rows.try_next()).await?
                 && take(cells(&row)?).is_continue()
             {}
@@ -221,6 +264,10 @@ impl Connection for Postgres {
     /// Its JSON cannot give a text with a NUL either.
     fn field(&self, path: &str) -> String {
         format!(r"(replace(content, '\u0000', '\ufffd')::json #>> '{{{}}}')", path.replace('.', ","))
+    }
+
+    fn among(&self) -> &'static str {
+        "= ANY (ARRAY(SELECT json_array_elements_text(?1::json)))"
     }
 
     /// That is left to PostgreSQL's own vacuum.

@@ -72,10 +72,16 @@ pub trait Connection: Send {
     /// It may wait until the next query or the commit, and its failure then shows there.
     fn execute(&mut self, sql: &str, values: Row) -> Result<(), Fault>;
 
+    /// Adds a whole row. It may wait too, and go with others for the same table.
+    fn insert(&mut self, table: &'static str, row: Row) -> Result<(), Fault>;
+
     fn scan(&mut self, sql: &str, values: Row, take: &mut dyn FnMut(Row) -> ControlFlow<()>) -> Result<(), Fault>;
 
     /// The SQL for the text at a dotted path in an entry's `content`.
     fn field(&self, path: &str) -> String;
+
+    /// The SQL that tests a value against the texts of `?1`, which is a JSON array.
+    fn among(&self) -> &'static str;
 
     /// Clears away what was deleted, outside any transaction. Says whether nothing is left.
     fn scrub(&mut self) -> Result<bool, Fault>;

@@ -117,6 +117,10 @@ impl Connection for Sqlite {
         Ok(self.0.prepare_cached(sql)?.execute(parameters(values)).map(drop)?)
     }
 
+    fn insert(&mut self, table: &'static str, row: Row) -> Result<(), Fault> {
+        self.execute(&format!("INSERT INTO {table} VALUES (?{})", ", ?".repeat(row.len().saturating_sub(1))), row)
+    }
+
     fn scan(&mut self, sql: &str, values: Row, take: &mut dyn FnMut(Row) -> ControlFlow<()>) -> Result<(), Fault> {
         let mut statement = self.0.prepare_cached(sql)?;
         let columns = statement.column_count();
@@ -139,6 +143,10 @@ impl Connection for Sqlite {
 
     fn field(&self, path: &str) -> String {
         format!("(content ->> '$.{path}')")
+    }
+
+    fn among(&self) -> &'static str {
+        "IN (SELECT value FROM json_each(?1))"
     }
 
     /// The write-ahead log still holds the old pages.
