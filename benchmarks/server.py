@@ -97,7 +97,7 @@ def with_code_policies(name: str, folder: Path, *flags: str) -> None:
     (folder / "rules.toml").write_text(SETTINGS)
     server = Server(folder, *flags)
     with server.serving("--config", "rules.toml"):
-        for count in (10_000, 90_000):
+        for count in (20_000, 80_000, 100_000):
             server.load(f"code policies, {name}", [MAIL] * count)
 
 

@@ -17,7 +17,7 @@ const TOKEN_CLUES: &str =
 
 /// Compiling takes longer than a hook's decision, so it waits for a text with one of the clues that every match has.
 struct Pattern {
-    clues: &'static str,
+    clues: Vec<&'static str>,
     source: String,
     compiled: OnceLock<Regex>,
 }
@@ -42,7 +42,7 @@ static SECRET_KEY: LazyLock<Pattern> =
 
 impl Pattern {
     fn new(clues: &'static str, source: String) -> Self {
-        Self { clues, source, compiled: OnceLock::new() }
+        Self { clues: clues.split(' ').collect(), source, compiled: OnceLock::new() }
     }
 
     #[expect(clippy::expect_used, reason = "the patterns are fixed, and the tests of masking compile them")]
@@ -53,7 +53,7 @@ impl Pattern {
                 self.source.replace(r"\w", "[[:word:]]").replace(r"\b", r"(?-u:\b)").replace(r"\B", r"(?-u:\B)");
             Regex::new(&ascii).expect("the pattern is valid")
         };
-        self.clues.split(' ').any(|clue| lowercase.contains(clue)).then(|| self.compiled.get_or_init(compile))
+        self.clues.iter().any(|clue| lowercase.contains(clue)).then(|| self.compiled.get_or_init(compile))
     }
 }
 

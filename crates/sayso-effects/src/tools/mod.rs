@@ -237,9 +237,11 @@ impl<'a> Tool<'a> {
                 None => return None,
             }
         }
+        if effects.is_empty() {
+            return None;
+        }
         // A tool that exports or schedules a query does more than the query.
         let does_more = generic::verb(&self.name).is_some_and(|action| action > Action::Write);
-        let found = !effects.is_empty();
         let mut effects = self.with_rest(effects, KEYS);
         effects.extend(does_more.then(|| self.generic(None)).into_iter().flatten());
         let own: Vec<&str> = self
@@ -249,7 +251,7 @@ impl<'a> Tool<'a> {
             .filter(|word| !listed("run execute exec sql query db database", word))
             .collect();
         effects.iter_mut().filter(|_| !own.is_empty()).for_each(|effect| effect.details.push(own.join(" ")));
-        found.then_some(effects)
+        Some(effects)
     }
 
     fn web(&self) -> Option<Vec<Effect>> {
