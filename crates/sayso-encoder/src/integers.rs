@@ -1,6 +1,7 @@
 //! Products of bytes with integer weights. Every way of computing them gives the same sums.
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, GemmOptions, PackedBMatrix};
 use rten_tensor::NdTensorView;
@@ -9,6 +10,9 @@ use crate::Error;
 
 thread_local!(static GEMM: GemmExecutor<u8, i8, i32> = GemmExecutor::new());
 
+/// A packed copy is faster to use, but making it takes longer than a hook's whole decision.
+const USES_IN_PLACE: usize = 8;
+
 /// Rows of weights, where they lie in the binary.
 ///
 /// They keep to seven bits, so that processors whose products saturate give the same sums as the rest.
@@ -16,21 +20,21 @@ pub(crate) struct Integers {
     values: &'static [i8],
     width: usize,
     packed: OnceLock<PackedBMatrix<i8>>,
+    uses: AtomicUsize,
 }
 
 impl Integers {
     pub fn new(values: &'static [i8], width: usize) -> Self {
-        Self { values, width, packed: OnceLock::new() }
+        Self { values, width, packed: OnceLock::new(), uses: AtomicUsize::new(0) }
     }
 
     /// For each row of `levels`, its dot product with each row of weights.
     pub fn dots(&self, levels: &[u8]) -> Result<Vec<i32>, Error> {
-        // Packing copies the weights, which takes longer than a hook's whole decision.
-        #[cfg(target_arch = "x86_64")]
-        if let Some(dots) = in_place::dots(self.values, levels, self.width) {
-            return Ok(dots);
-        }
-        self.packed_dots(levels)
+        let is_early = self.uses.fetch_add(1, Ordering::Relaxed) < USES_IN_PLACE;
+        is_early
+            .then(|| in_place::dots(self.values, levels, self.width))
+            .flatten()
+            .map_or_else(|| self.packed_dots(levels), Ok)
     }
 
     fn packed_dots(&self, levels: &[u8]) -> Result<Vec<i32>, Error> {
@@ -42,6 +46,13 @@ impl Integers {
         GEMM.with(|gemm| gemm.gemm(&mut dots, left, GemmInputB::Packed(packed), GemmOptions::default()))
             .map_err(Error::from)?;
         Ok(dots)
+    }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+mod in_place {
+    pub fn dots(_: &[i8], _: &[u8], _: usize) -> Option<Vec<i32>> {
+        None
     }
 }
 
