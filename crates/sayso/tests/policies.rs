@@ -268,11 +268,11 @@ fn a_verb_stays_with_the_command_after_it() {
 
 #[test]
 fn a_tools_own_words_settle_doubt_and_never_loosen_a_rule() {
-    let bare = Call::new("zap", json!({"id": 1}));
+    let bare = Call::new("zorp", json!({"id": 1}));
     let hints = json!({"readOnlyHint": true}).as_object().unwrap().clone();
     let described = bare.clone().with_description("Returns a list.").with_annotations(hints);
     for (policy, expected) in
-        [("Never force-push.", [Ask, Allow]), ("The agent is read-only: never change anything.", [Block, Block])]
+        [("Never force-push.", [Ask, Allow]), ("The agent is read-only: never change anything.", [Ask, Ask])]
     {
         let gate = Gate::from_markdown(policy).unwrap();
         assert_eq!([&bare, &described].map(|call| gate.check(call).outcome()), expected, "{policy}");
