@@ -21,7 +21,7 @@ MAIL = {"tool": "send_email", "arguments": {"to": "press@example.org"}}
 
 def need(is_there, what):
     if not is_there:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
+        (pytest.fail if os.environ.get("SAYSO_TEST_EVERYTHING") else pytest.skip)(f"{what} is not installed")
 
 
 def until(probe, seconds=60):

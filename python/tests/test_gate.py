@@ -235,3 +235,9 @@ def test_the_command_hooks_itself_in_and_the_package_needs_no_other():
     loaded = "import sys, sayso; print(*{name.split('.')[0] for name in sys.modules} - sys.stdlib_module_names)"
     names = subprocess.check_output([sys.executable, "-c", loaded], text=True).split()
     assert [name for name in names if not name.startswith("_")] == ["sayso"]
+
+
+def test_the_package_holds_the_weights_once():
+    module = Path(sayso._native.__file__).read_bytes()
+    files = list((Path(__file__).parents[2] / "crates/sayso-judge/weights").iterdir())
+    assert files and [module.count(own.read_bytes()[1_000_000:1_000_200]) for own in files] == [1] * len(files)

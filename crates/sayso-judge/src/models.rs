@@ -13,8 +13,11 @@ pub const WEIGHTS_VERSION: &str = "3457c2d9";
 /// A model from a file in `weights/`, loaded once.
 macro_rules! embedded {
     ($model:ty, $file:literal) => {{
+        // As a constant, the bytes would be copied into each unit of code that uses them.
+        static BYTES: [u8; include_bytes!(concat!("../weights/", $file)).len()] =
+            *include_bytes!(concat!("../weights/", $file));
         static MODEL: LazyLock<Result<$model, Error>> =
-            LazyLock::new(|| apart(|| <$model>::load(&Weights::new(include_bytes!(concat!("../weights/", $file)))?)));
+            LazyLock::new(|| apart(|| <$model>::load(&Weights::new(&BYTES)?)));
         MODEL.as_ref().map_err(Error::clone)
     }};
 }
