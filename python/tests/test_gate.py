@@ -240,4 +240,4 @@ def test_the_command_hooks_itself_in_and_the_package_needs_no_other():
 def test_the_package_holds_the_weights_once():
     module = Path(sayso._native.__file__).read_bytes()
     files = list((Path(__file__).parents[2] / "crates/sayso-judge/weights").iterdir())
-    assert files and [module.count(own.read_bytes()[1_000_000:1_000_200]) for own in files] == [1] * len(files)
+    assert files and [module.count(own.read_bytes()[:2_000_000]) for own in files] == [1] * len(files)
