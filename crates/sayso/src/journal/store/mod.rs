@@ -38,6 +38,7 @@ struct Store {
     /// Keeps the writers of this process from contending in the database.
     writer: Mutex<()>,
     cases: Batches<Case, Settled>,
+    #[cfg_attr(not(feature = "postgres"), expect(dead_code, reason = "only a copy to PostgreSQL reads it"))]
     key: Vec<u8>,
     signer: hmac::Key,
     /// What errors call it.
@@ -157,6 +158,7 @@ impl Journal {
         self.0.folder.as_deref()
     }
 
+    #[cfg(feature = "postgres")]
     pub(super) fn key(&self) -> &[u8] {
         &self.0.key
     }
