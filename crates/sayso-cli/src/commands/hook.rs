@@ -51,7 +51,7 @@ enum Progress {
 
 impl Hook {
     pub fn run(self) -> anyhow::Result<u8> {
-        let (mut host, timeout, stops_nothing) = (self.host, self.timeout, (self.watch && !self.probe) || self.ran);
+        let (mut host, timeout, stops_nothing) = (self.host, self.timeout, self.stops_nothing());
         let (sender, progress) = mpsc::channel();
         // A host that tires of waiting runs the call, so the work goes where it can be abandoned.
         thread::Builder::new().stack_size(8 << 20).spawn(move || sender.send(Progress::Done(self.answer(&sender))))?;
@@ -72,6 +72,11 @@ impl Hook {
         });
         show::json(&mut io::stdout(), &answer.for_host(host)).and_then(|()| io::stdout().flush())?;
         Ok(crate::SUCCESS)
+    }
+
+    /// A probe gets the real answer, so that a hook that only watches can be checked too.
+    fn stops_nothing(&self) -> bool {
+        self.ran || (self.watch && !self.probe)
     }
 
     fn answer(&self, progress: &Sender<Progress>) -> anyhow::Result<Answer> {
@@ -98,7 +103,7 @@ impl Hook {
             () => gate()?.try_check(&call)?,
         };
         Ok(match verdict.outcome() {
-            _ if self.ran || (self.watch && !self.probe) => Answer::NoOpinion,
+            _ if self.stops_nothing() => Answer::NoOpinion,
             Outcome::Allow => Answer::NoOpinion,
             // With a server, the person at this terminal may not be one who can approve.
             Outcome::Ask if host.can_ask() && journal.is_some() => Answer::Ask(format!(
