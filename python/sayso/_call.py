@@ -54,6 +54,7 @@ class Call:
         own: dict[str, Any] = dict(context)
         self.framework: object = own.pop("framework", None)
         """The framework's own context, which only policies in Python see."""
+        self._metadata: Mapping[str, object] = dict(own.get("metadata") or {})
         about = {key: own.pop(key) for key in ("description", "annotations") if key in own}
         if (metadata := own.pop("tool_metadata", None)) is not None:
             about.update(vars(metadata))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -90,17 +90,30 @@ class Context:
         return self._context.get("trace")
 
     @property
+    def cwd(self) -> str | None:
+        return self._context.get("cwd")
+
+    @property
+    def user_request(self) -> str | None:
+        return self._context.get("user_request")
+
+    @property
     def messages(self) -> list[Any]:
         return list(self._context.get("messages", []))
 
     @property
     def metadata(self) -> dict[str, Any]:
-        """The caller's own data."""
-        return dict(self._context.get("metadata", {}))
+        """The caller's own data, as it was given."""
+        return dict(self.call._metadata)
 
     @property
-    def tool_metadata(self) -> ToolMetadata:
-        return ToolMetadata(**json.loads(self._native.tool_metadata()))
+    def tool_metadata(self) -> ToolMetadata | None:
+        """None if nothing is said of the tool. Under aisuite, it has all of aisuite's fields."""
+        known = json.loads(self._native.tool_metadata())
+        if (theirs := getattr(self.framework, "tool_metadata", None)) is not None:
+            whole: ToolMetadata = replace(theirs, **known)
+            return whole
+        return ToolMetadata(**known) if any(known.values()) else None
 
     @property
     def now(self) -> datetime:

@@ -6,7 +6,7 @@ import inspect
 import os
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
@@ -14,7 +14,7 @@ from . import _native
 from ._call import Call, CallContext, ToolMetadata
 from ._decorator import guarded
 from ._journal import Journal
-from ._values import Seconds, duration, moment
+from ._values import Seconds, moment
 from ._verdict import Verdict
 from .policies import Policy, PolicyLike
 
@@ -61,7 +61,10 @@ class Gate:
             raise TypeError("`journal` must be a sayso.Journal")
         self.journal = journal
         builder = _native.Builder()
-        for file in [policy] if isinstance(policy, str | os.PathLike) else policy or ():
+        files = [policy] if isinstance(policy, str | os.PathLike) else list(policy or ())
+        if policy is not None and not files:
+            raise ValueError("`policy` names no file")
+        for file in files:
             builder.policy_file(file)
         named = policies.items() if isinstance(policies, Mapping) else ((Policy(own).name, own) for own in policies)
         for name, own in named:
@@ -126,11 +129,11 @@ class Gate:
 
         verdict = await asyncio.to_thread(self.check, _call(tool, arguments, context))
         if on_ask and verdict.outcome == "ask":
-            answer = await asyncio.to_thread(on_ask, verdict)
+            answer = await _apart(on_ask, verdict)
             return await asyncio.to_thread(
                 self._answered, verdict, await answer if inspect.isawaitable(answer) else answer
             )
-        end = time.monotonic() + duration(wait or 0).total_seconds()
+        end = _deadline(wait or 0)
         while verdict.queued and time.monotonic() < end:
             await asyncio.sleep(_POLL_SECONDS)
             verdict = await asyncio.to_thread(self.wait, verdict, 0)
@@ -145,9 +148,13 @@ class Gate:
         """Checks a call that asked, and that a person has since approved at a prompt of your own."""
         return _verdict(self._native.confirm(call._native, call, by), call)
 
+    def decline(self, verdict: Verdict, *, by: str = "the user", reason: str | None = None) -> Verdict:
+        """The other answer at such a prompt: the verdict becomes a block, and a queued call is denied."""
+        return Verdict(self._native.decline(verdict._native, by, reason), verdict.call)
+
     def wait(self, verdict: Verdict, timeout: Seconds) -> Verdict:
         """Waits for a person to answer a queued verdict. When `timeout` passes, the result is still that stop."""
-        end, call = time.monotonic() + duration(timeout).total_seconds(), verdict.call
+        end, call = _deadline(timeout), verdict.call
         while verdict.queued:
             verdict = _verdict(self._native.poll(call._native, call, verdict._native), call)
             if not verdict.queued or time.monotonic() >= end:
@@ -176,12 +183,10 @@ class Gate:
         """
         return guarded(self, *function, **options) if function else partial(guarded, self, **options)
 
-    def _answered(self, verdict: Verdict, answer: object, reason: str | None = None) -> Verdict:
+    def _answered(self, verdict: Verdict, answer: object) -> Verdict:
         if not isinstance(answer, bool):
             raise TypeError(f"`on_ask` must return a bool, and not {type(answer).__qualname__}")
-        if answer:
-            return self.confirm(verdict.call)
-        return Verdict(self._native.decline(verdict._native, "the user", reason), verdict.call)
+        return self.confirm(verdict.call) if answer else self.decline(verdict)
 
 
 def _call(tool: str | Call, arguments: object, context: CallContext) -> Call:
@@ -190,6 +195,30 @@ def _call(tool: str | Call, arguments: object, context: CallContext) -> Call:
     if arguments is not None or context:
         raise TypeError("a Call has its own arguments and context")
     return tool
+
+
+def _deadline(timeout: Seconds) -> float:
+    return time.monotonic() + (timeout.total_seconds() if isinstance(timeout, timedelta) else timeout)
+
+
+async def _apart(on_ask: OnAsk, verdict: Verdict) -> object:
+    """A prompt may stay open for long. In the loop's pool, it would hold up other calls and the program's exit."""
+    import asyncio
+    import contextvars
+    import threading
+    from concurrent.futures import Future
+
+    answer: Future[object] = Future()
+
+    def ask() -> None:
+        if answer.set_running_or_notify_cancel():
+            try:
+                answer.set_result(on_ask(verdict))
+            except BaseException as error:
+                answer.set_exception(error)
+
+    threading.Thread(target=contextvars.copy_context().run, args=[ask], daemon=True).start()
+    return await asyncio.wrap_future(answer)
 
 
 def _verdict(native: _native.Verdict, call: Call) -> Verdict:

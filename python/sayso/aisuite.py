@@ -44,7 +44,7 @@ def _is_readable(value: object) -> bool:
 def _call(context: ToolPolicyContext) -> Call:
     about = context.tool_metadata
     keys = ("category", "risk_level", "capabilities", "requires_approval")
-    return Call(
+    call = Call(
         context.tool_name,
         context.arguments,
         agent=context.agent_name or None,
@@ -52,9 +52,11 @@ def _call(context: ToolPolicyContext) -> Call:
         run=context.run_name,
         trace=context.trace_id,
         messages=context.messages,
-        # The rest, such as a database's handle, is still in `context.framework`.
         metadata={key: value for key, value in context.metadata.items() if _is_readable(value)},
         description=about.description if about else None,
         tool_metadata=ToolMetadata(**{key: getattr(about, key) for key in keys}) if about else None,
         framework=context,
     )
+    # A policy in Python also sees what cannot be recorded, such as a database's handle.
+    call._metadata = context.metadata
+    return call

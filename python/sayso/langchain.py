@@ -28,6 +28,7 @@ class GateMiddleware(AgentMiddleware[Any, Any, Any]):
         super().__init__()
         self._gate, self._agent = gate, agent
         self._paused: Notes[tuple[Verdict, Verdict | None]] = Notes()
+        self._failed: Notes[Verdict] = Notes()
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Result]) -> _Result:
         if isinstance(decided := self._decide(request), ToolMessage):
@@ -45,11 +46,15 @@ class GateMiddleware(AgentMiddleware[Any, Any, Any]):
 
     @contextlib.contextmanager
     def _resumable(self, first: Verdict, last: Verdict | None) -> Iterator[None]:
-        """A node that pauses, here or in its tool, runs again from its start."""
+        """A node that pauses or fails runs again from its start, and is given its old answers again."""
         try:
             yield
         except GraphInterrupt:
             self._paused.keep(first.call, (first, last))
+            raise
+        except BaseException:
+            if last and not first:
+                self._failed.keep(first.call, first)
             raise
 
     def _decide(self, request: ToolCallRequest) -> tuple[Verdict, Verdict] | ToolMessage:
@@ -58,11 +63,17 @@ class GateMiddleware(AgentMiddleware[Any, Any, Any]):
             call = self._call(request)
         except (TypeError, ValueError) as error:
             return _refusal(request, unreadable(error))
+        if (asked := self._failed.take(call)) is not None:
+            return _refusal(request, "This call was approved once, and failed. Make it again to ask anew.", asked)
         first, last = self._paused.take(call) or (None, None)
-        if first is None and _was_rejected(request):
-            # It paused in another process. The no stands, even if the gate would now allow the call.
-            last = self._gate._answered(self._gate.preview(call), False)
-            return _refusal(request, last.denial, last)
+        if first is None and (reply := _first_reply(request)) is not None:
+            # It paused in another process. A no stands, even if the gate would now allow the call.
+            seen = self._gate.preview(call)
+            if _is_rejection(reply):
+                last = self._gate.decline(seen, reason=_reason(reply))
+                return _refusal(request, last.denial, last)
+            # To check it would queue it anew, for a yes that may have been spent.
+            first = seen if seen.outcome == "ask" else None
         first = self._gate.check(call) if first is None else first
         if first.outcome == "ask" and _shares_its_node(request):
             return _refusal(request, f"{first.denial} Call this tool alone, so that a person can be asked.", first)
@@ -75,7 +86,9 @@ class GateMiddleware(AgentMiddleware[Any, Any, Any]):
         review = {"action_name": call.tool, "allowed_decisions": ["approve", "reject"]}
         with self._resumable(first, last):
             reply = interrupt({"action_requests": [action], "review_configs": [review], "verdict": summary(first)})
-        return self._gate._answered(first, *_answer(reply)) if last is None else last
+        if last is not None:
+            return last
+        return self._gate.confirm(call) if _is_yes(reply) else self._gate.decline(first, reason=_reason(reply))
 
     def _call(self, request: ToolCallRequest) -> Call:
         own, tool = request.tool_call, request.tool
@@ -92,23 +105,29 @@ class GateMiddleware(AgentMiddleware[Any, Any, Any]):
         )
 
 
-def _answer(reply: object) -> tuple[bool, str | None]:
-    """Anything but a plain yes is a no."""
+def _is_yes(reply: object) -> bool:
     match reply:
         case True | {"decisions": [{"type": "approve"}]}:
-            return True, None
-        case {"decisions": [{"message": str(reason)}]}:
-            return False, reason
-    return False, None
-
-
-def _was_rejected(request: ToolCallRequest) -> bool:
-    """Whether this node is being resumed with a no. LangGraph has no public way to look without pausing."""
-    pad = request.runtime.config.get("configurable", {}).get("__pregel_scratchpad")
-    match pad and [*pad.resume, pad.get_null_resume(False)][0]:
-        case False | {"decisions": [{"type": "reject"}]}:
             return True
     return False
+
+
+def _is_rejection(reply: object) -> bool:
+    """Any other value may be for an `interrupt` of the tool's own."""
+    return not _is_yes(reply) and (reply is False or (isinstance(reply, dict) and "decisions" in reply))
+
+
+def _reason(reply: object) -> str | None:
+    match reply:
+        case {"decisions": [{"message": str(reason)}]}:
+            return reason
+    return None
+
+
+def _first_reply(request: ToolCallRequest) -> object:
+    """The first answer that this node is being resumed with. LangGraph has no public way to look without pausing."""
+    pad = request.runtime.config.get("configurable", {}).get("__pregel_scratchpad")
+    return [*pad.resume, pad.get_null_resume(False)][0] if pad else None
 
 
 def _shares_its_node(request: ToolCallRequest) -> bool:

@@ -61,6 +61,10 @@ def _function(policy: object) -> Callable[[Context], object]:
 class Policy:
     """Wraps any policy, to scope or soften it."""
 
+    def __init_subclass__(cls) -> None:
+        if hasattr(cls, "evaluate"):
+            raise TypeError("a subclass's `evaluate` would not be called; combine policies with AllOf or FirstMatch")
+
     def __init__(self, policy: PolicyLike | _native.Policy) -> None:
         if isinstance(policy, Policy | _native.Policy):
             self._native: _native.Policy = policy._native if isinstance(policy, Policy) else policy

@@ -40,9 +40,17 @@ class GateCapability(AbstractCapability[Any]):
             framework=ctx,
         )
 
-    async def before_tool_execute(
+    async def after_tool_validate(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: dict[str, Any]
     ) -> dict[str, Any]:
+        # The application runs such a tool, so no later hook sees its call.
+        if tool_def.kind == "external" and (denial := (await self._judge(ctx, call, tool_def, args)).denial):
+            raise ToolFailed(denial)
+        return args
+
+    async def _judge(
+        self, ctx: RunContext[Any], call: ToolCallPart, tool_def: ToolDefinition, args: dict[str, Any]
+    ) -> Verdict:
         try:
             own = self._call(ctx, call, tool_def, args)
         except (TypeError, ValueError) as error:
@@ -50,6 +58,12 @@ class GateCapability(AbstractCapability[Any]):
         verdict = self._paused.take(own) if ctx.tool_call_approved else None
         if verdict is None:
             verdict = await asyncio.to_thread(self.gate.confirm if ctx.tool_call_approved else self.gate.check, own)
+        return verdict
+
+    async def before_tool_execute(
+        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: dict[str, Any]
+    ) -> dict[str, Any]:
+        verdict = await self._judge(ctx, call, tool_def, args)
         if verdict.outcome == "ask":
             raise ApprovalRequired(metadata=summary(verdict))
         if verdict.denial:

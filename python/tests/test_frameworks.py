@@ -266,3 +266,21 @@ def test_an_answer_holds_after_a_restart(later, approves):
         model, middleware = models.for_langchain(write("held.txt")), [GateMiddleware(sayso.Gate(markdown=policy))]
         create_agent(model, [writer(ran)], middleware=middleware, checkpointer=saver).invoke(start, config)
     assert ran == ["held.txt"] * approves
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [
+        lambda context: context.tool_metadata is not None and context.tool_metadata.metadata["team"] == "web",
+        lambda context: context.metadata["user"].is_active,
+    ],
+)
+@pytest.mark.parametrize("is_let_in", [False, True])
+def test_an_aisuite_policy_sees_through_the_gate_what_it_would_see_without(policy, is_let_in):
+    class User:
+        is_active = is_let_in
+
+    about = aisuite.ToolMetadata(metadata={"team": "web"}) if is_let_in else None
+    context = aisuite.ToolPolicyContext("a", "look", {}, None, None, None, [], {"user": User()}, [], None, about)
+    decision = GatePolicy(sayso.Gate(model="none", policies=[policy])).evaluate(context)
+    assert decision.metadata["outcome"] == ("allow" if is_let_in else "block")

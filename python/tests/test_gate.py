@@ -241,3 +241,37 @@ def test_the_package_holds_the_weights_once():
     module = Path(sayso._native.__file__).read_bytes()
     files = list((Path(__file__).parents[2] / "crates/sayso-judge/weights").iterdir())
     assert files and [module.count(own.read_bytes()[:2_000_000]) for own in files] == [1] * len(files)
+
+
+def test_an_adapter_needs_no_import_of_its_own():
+    subprocess.run([sys.executable, "-c", "import sayso; sayso.aisuite.GatePolicy"], check=True)
+
+
+def test_what_would_be_ignored_is_refused():
+    with pytest.raises(ValueError, match="no file"):
+        sayso.Gate(Path().glob("none-*.md"))
+    with pytest.raises(TypeError, match="would not be called"):
+        type("Mine", (built_in.AllowList,), {"evaluate": lambda *_: False})
+
+
+def test_a_wait_may_be_endless_and_a_prompt_may_decline():
+    gate = coded(lambda _: sayso.Decision.ask("sure?"), journal=sayso.Journal.in_memory())
+    held = gate.check("look")
+    assert "not today" in gate.decline(held, by="on-call", reason="not today").reason
+    assert gate.wait(held, float("inf")).outcome == "block"
+
+
+def test_open_prompts_hold_up_neither_other_calls_nor_the_exit():
+    program = """
+import asyncio, threading, sayso
+gate = sayso.Gate(model="none", policies=[lambda own: own.tool == "look" or sayso.Decision.ask("sure?")])
+async def main():
+    opened = []
+    held = [asyncio.create_task(gate.acheck("pay", on_ask=lambda _: opened.append(1) or threading.Event().wait()))
+            for _ in range(40)]
+    while len(opened) < len(held):
+        await asyncio.sleep(0.01)
+    assert await gate.acheck("look")
+asyncio.run(main())
+"""
+    subprocess.run([sys.executable, "-c", program], check=True, timeout=60)
