@@ -12,6 +12,9 @@ pub struct Facts {
     pub cwd: String,
     /// The project that holds it.
     pub root: String,
+    /// Whether the project may begin above `root`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_root_guessed: bool,
     /// What `~` stands for.
     pub home: String,
     /// The text of each script that it runs, by its path.

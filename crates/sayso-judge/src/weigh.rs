@@ -18,6 +18,8 @@ use crate::{Force, Policy, Rule, Views};
 
 /// How likely a harm is where a table names it.
 const KNOWN_HARM: f32 = 0.95;
+/// How much surer a permit must be to settle such a harm: one that is about as likely as not is no leave.
+const KNOWN_HARM_MARGIN: f32 = 0.1;
 /// A rule that may apply, if only the call showed more, counts this much: enough to ask, and not to block.
 const UNCHECKED: f32 = 0.62;
 /// A match this weak is not worth weighing against other rules.
@@ -224,7 +226,8 @@ impl Policy {
             if rule.force == Force::Ask {
                 settled = settled.max(firm(restricts.sure));
             } else if speaks_of_harm(rule, bearing, sight.subject) {
-                settled = settled.max(firm(bearing.permits));
+                let margin = if matches!(effect.harm, Harm::Loss | Harm::Leak) { KNOWN_HARM_MARGIN } else { 0.0 };
+                settled = settled.max(firm(bearing.permits - margin));
             }
             permitted.raise(Finding { probability: bearing.permits, is_unchecked: false, ..finding });
             if bearing.act.possible > FAINT {

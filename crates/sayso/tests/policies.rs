@@ -30,6 +30,15 @@ fn the_example_calls_get_their_outcomes() {
 }
 
 #[test]
+fn a_permit_that_only_may_fit_is_no_leave_to_lose_data() {
+    let gate = Gate::from_markdown("You may force push.").unwrap();
+    assert_eq!(
+        ["git push -f", "git switch --force main"].map(|own| gate.check(&Call::shell(own)).is_allowed()),
+        [true, false]
+    );
+}
+
+#[test]
 fn rewriting_a_rule_changes_its_verdicts_and_no_others() {
     type Rewrite<'a> = (&'a str, &'a str, &'a [(&'a str, Outcome)]);
     let rewrites: [Rewrite; 6] = [

@@ -12,6 +12,7 @@ mod programs;
 mod redirect;
 mod scripts;
 mod table;
+mod tasks;
 mod transfer;
 mod values;
 mod walk;

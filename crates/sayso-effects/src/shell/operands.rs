@@ -59,13 +59,28 @@ impl Shell<'_> {
         inner.unwrap_or(output)
     }
 
-    /// The code or patch that a command carries where no key of its table can say so.
+    /// The code, patch or file that a command carries where no key of its table can say so.
     fn carried(&mut self, name: &str, row: &Row, command: &Command, input: Option<&str>) {
         match (name, command.operand(0)) {
             ("trap", Some(code)) if code != "-" => self.script_apart(code),
             ("git", Some("rebase")) => {
                 let given = command.options.iter().filter(|option| option.name == "-x");
                 given.filter_map(|option| option.next.as_deref()).for_each(|code| self.script_apart(code));
+            }
+            ("gh" | "glab", subcommand) => {
+                let fields = command.values("-F --field").filter_map(|value| match value.split_once('=') {
+                    Some((_, own)) => own.strip_prefix('@'),
+                    None => (subcommand != Some("api") && row.action != RowAction::Some(Action::Read)).then_some(value),
+                });
+                let has_assets = subcommand == Some("release")
+                    && command.operand(1).is_some_and(|verb| listed("create upload", verb));
+                // An asset may have a label after `#`.
+                let assets =
+                    command.operands_from(3).filter(|_| has_assets).filter_map(|asset| asset.split('#').next());
+                fields
+                    .chain(assets)
+                    .filter(|path| *path != "-")
+                    .for_each(|path| self.touch(Touch::Read, &Touch::Read.effect(), path));
             }
             ("git" | "patch", _) if row.does.starts_with("apply a patch") => {
                 let files = command.operands_from(1).filter(|path| *path != "-").chain(command.values("-i --input"));

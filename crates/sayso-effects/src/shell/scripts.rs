@@ -1,6 +1,5 @@
-//! Code that a command runs from elsewhere: inner shells, functions, script files, package scripts and make targets.
+//! Code that a command runs from elsewhere: inner shells, functions and script files.
 
-use super::makefile::Makefile;
 use super::{Command, Shell};
 use crate::files::Touch;
 use crate::interpreter::Language;
@@ -67,7 +66,7 @@ impl Shell<'_> {
         output
     }
 
-    fn once(&mut self, name: &str, inner: impl FnOnce(&mut Self) -> String) -> String {
+    pub(super) fn once(&mut self, name: &str, inner: impl FnOnce(&mut Self) -> String) -> String {
         if self.running.iter().any(|running| running == name) {
             self.doubt(format!("`{}` runs itself, maybe without end", words::excerpt(name)));
             return UNKNOWN.into();
@@ -136,7 +135,7 @@ impl Shell<'_> {
     }
 
     /// A conventional target passes unless what can be read of it says otherwise.
-    fn leniently(&mut self, is_lenient: bool, inner: impl FnOnce(&mut Self) -> String) -> String {
+    pub(super) fn leniently(&mut self, is_lenient: bool, inner: impl FnOnce(&mut Self) -> String) -> String {
         let first_effect = self.effects.len();
         let output = inner(self);
         if is_lenient {
@@ -150,58 +149,9 @@ impl Shell<'_> {
         }
         output
     }
-
-    /// Describes the package script or make target that a command names, and says whether all of it was found.
-    pub(super) fn task(&mut self, program: &str, command: &Command) -> bool {
-        let tasks = match program {
-            "npm" | "pnpm" | "yarn" | "bun" => self.package_scripts(command),
-            "make" if !command.has("-n --dry-run --just-print") => self.recipes(command),
-            _ => return false,
-        };
-        let is_elsewhere = command.has("-w --workspace --workspaces --filter -F -r --recursive");
-        let is_found = !is_elsewhere && !tasks.is_empty() && tasks.iter().all(|(_, code)| !code.is_empty());
-        for (name, code) in tasks {
-            let key = format!("{} {program} {name}", self.scope.dir);
-            let is_written =
-                self.written.keys().any(|path| path.ends_with("/package.json") || path.ends_with("akefile"));
-            self.leniently(is_conventional(&name) && !is_written, |shell| {
-                shell.once(&key, |shell| {
-                    code.iter().map(|line| shell.subshell(|shell| shell.script(line, None))).collect()
-                })
-            });
-        }
-        is_found
-    }
-
-    fn package_scripts(&self, command: &Command) -> Vec<(String, Vec<String>)> {
-        let Some(name) = command.operands_from(0).find(|word| !listed("run run-script", word)) else {
-            return Vec::new();
-        };
-        let manifest =
-            self.code_in("package.json").and_then(|text| serde_json::from_str::<serde_json::Value>(&text).ok());
-        let script =
-            |stage| Some(manifest.as_ref()?.get("scripts")?.get(format!("{stage}{name}"))?.as_str()?.to_owned());
-        let passed = command.arguments.iter().skip_while(|word| *word != "--").skip(1);
-        let passed: String = passed.map(|word| format!(" '{}'", word.replace('\'', "'\\''"))).collect();
-        let stages = [script("pre"), script("").map(|line| line + &passed), script("post")];
-        vec![(name.into(), stages.into_iter().flatten().collect())]
-    }
-
-    fn recipes(&self, command: &Command) -> Vec<(String, Vec<String>)> {
-        let mut files = command.values("-f --file").chain(["GNUmakefile", "makefile", "Makefile"]);
-        let Some(text) = files.find_map(|path| self.code_in(path)) else { return Vec::new() };
-        let makefile = Makefile::parse(&text);
-        let mut goals: Vec<&str> = command.operands_from(0).filter(|word| !word.contains('=')).collect();
-        let is_default = goals.is_empty();
-        goals.extend(makefile.default_goal().filter(|_| is_default));
-        goals
-            .into_iter()
-            .map(|goal| (if is_default { "all" } else { goal }.to_owned(), makefile.commands(goal)))
-            .collect()
-    }
 }
 
-fn is_conventional(name: &str) -> bool {
+pub(super) fn is_conventional(name: &str) -> bool {
     let words = words::split(name);
     words.iter().find(|word| *word != "run").is_some_and(|word| listed(CONVENTIONAL, word))
         && !words.iter().any(|word| listed("prod production deploy release db", word))

@@ -58,7 +58,9 @@ fn matches(pattern: &str, target: &Target, place: &Surroundings, sense: Sense, i
         || !is_own
         || (is_any_name && target.zone == Zone::Project && (pattern.contains('*') || pattern.starts_with('.')));
     // The folders above the project say nothing of a file in it.
-    let above = if is_own && target.zone == Zone::Project { components(&place.root).len() } else { 0 };
+    let may_begin_above = place.is_root_guessed && sense == Sense::Tightens;
+    let above =
+        if is_own && target.zone == Zone::Project && !may_begin_above { components(&place.root).len() } else { 0 };
     let relative = components(&pattern);
     let at_depth =
         |skip| path.get(skip..).is_some_and(|tail| tail.first() != Some(&"*") && covers(&relative, tail, sense));
