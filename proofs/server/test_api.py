@@ -1,6 +1,8 @@
+import contextlib
 import hashlib
 import hmac
 import json
+import resource
 import signal
 import socket
 import threading
@@ -250,3 +252,51 @@ def test_large_bodies_do_not_crowd_out_small_ones(team):
     held = [hang(server, one, "POST /v1/check HTTP/1.1\r\nTransfer-Encoding: chunked") for _ in range(20)]
     until(lambda: server.metric("checks_under_way") == len(held))
     assert server.check(other, {"tool": "look", "arguments": {"text": "a" * 200_000}})["outcome"] == "allow"
+
+
+def test_a_policy_that_lost_its_markdown_does_not_start_as_the_starter(team):
+    team.write("named/support.toml", 'deadline = "9s"')
+    assert "support.md is missing" in team.sayso("serve", "--listen", "127.0.0.1:0", "--policies", "named", status=2)
+
+
+def test_a_key_is_for_one_policy(team):
+    team.write("named/strict.toml", 'model = "none"\n[tools]\ndeny = ["*"]')
+    server = team.serve("--policies", "named", settings=CODE)
+    verdicts = [server.check(team.token("bot", own), "look", Idempotency_Key="7") for own in (None, "strict")]
+    assert [own["outcome"] for own in verdicts] == ["allow", "block"]
+
+
+def test_a_bare_calls_folder_may_be_inside_its_project(team):
+    server, agent = team.serve(policy="Never write to `billing/`."), team.token("bot")
+    for folder, outcome in [("/srv/shop/billing", "block"), ("/srv/shop/web", "allow")]:
+        call = {"tool": "write_file", "arguments": {"path": "a.py", "content": "a"}, "context": {"cwd": folder}}
+        assert server.check(agent, call)["outcome"] == outcome
+
+
+@pytest.mark.usefixtures("either_store")
+def test_a_denial_ends_a_grant_and_is_not_undone_through_a_later_try(team):
+    server, agent, person = team.serve(policy=POLICY), team.token("bot"), team.approver()
+    first = f"/v1/approvals/{server.check(agent, MAIL)['id']}"
+    server.call(first, person, {"decision": "approve", "for": "1h"})
+    server.call(first, person, {"decision": "deny"})
+    assert server.check(agent, MAIL | {"arguments": {"to": "news@example.org"}})["outcome"] == "ask"
+    server.call(f"/v1/approvals/{server.check(agent, MAIL)['id']}", person, {"decision": "approve"}, 409)
+
+
+def test_connections_past_the_bound_are_refused(team):
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if most != resource.RLIM_INFINITY and most < 8192:
+        pytest.skip("this machine allows too few open files")
+    resource.setrlimit(resource.RLIMIT_NOFILE, (8192, most))
+    server = team.serve(settings=CODE)
+    host, port = server.address.split(":")
+
+    def status(connection):
+        with contextlib.suppress(ConnectionError):
+            connection.sendall(b"GET /page/icon.svg HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        return connection.recv(1 << 16).split()[1]
+
+    with contextlib.ExitStack() as held:
+        statuses = [status(held.enter_context(socket.create_connection((host, int(port))))) for _ in range(4097)]
+    assert statuses == [b"200"] * 4096 + [b"503"]
+    until(lambda: server.send("/healthz")[0].status == 200)

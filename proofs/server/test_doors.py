@@ -117,3 +117,24 @@ def test_a_lost_reply_is_asked_for_again_and_costs_nothing(team):
             server=f"http://{host}:{listener.getsockname()[1]}", token=team.token("bot"), home=team.folder
         )
         assert gate.check("look") and len(team.records()) == 1
+
+
+def test_a_tool_that_only_the_server_describes_is_held_to_the_agents_disk(team):
+    settings = '[describe.zap]\naction = "write"\ndoes = "write a file"\npaths = ["receipt"]'
+    server = team.serve(policy="Never write to `billing/`.", settings=settings)
+    there = {"folder": "laptop/project", **machine(team, server, team.token("bot"))}
+    team.write("laptop/project/billing/x", "")
+    (team.folder / "laptop/project/out").symlink_to("billing")
+    for path, status in [("notes/x", 0), ("out/x", 1), ("../home/token", 3)]:
+        team.sayso("check", text=json.dumps({"tool": "zap", "arguments": {"receipt": path}}), status=status, **there)
+
+
+def test_a_wait_outlasts_a_restart(team):
+    server, person = team.serve(settings=CODE), team.approver()
+    gate = sayso.Gate(server=server.url, token=team.token("bot"), home=team.folder / "laptop")
+    held = gate.check("mail")
+    server.process.kill()
+    server.process.wait()
+    assert gate.wait(held, 0).queued
+    approve_next(team.serve("--listen", server.address, settings=CODE), person)
+    assert gate.wait(held, 60)

@@ -3,6 +3,7 @@
 import http.client
 import itertools
 import json
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -97,3 +98,20 @@ def test_the_command_moves_a_servers_journal(team, postgres):
     server.call(f"/v1/approvals/{held['id']}", person, {"decision": "approve"})
     assert server.check(agent, "mail")["outcome"] == "allow"
     assert "sesame" not in team.sayso("log", "--database", url.replace("sayso@", "nobody:sesame@"), status=2)
+
+
+def psql(team, sql):
+    subprocess.run(["psql", team.env["SAYSO_DATABASE"], "--no-psqlrc", "--quiet", "--command", sql], check=True)
+
+
+def test_a_replica_that_cannot_record_is_not_healthy(team, postgres):
+    server = team.serve(settings=CODE)
+    for change, status in [("+ 1", 503), ("- 1", 200)]:
+        psql(team, f"UPDATE sayso SET format = format {change}")
+        until(lambda status=status: server.send("/healthz")[0].status == status)
+
+
+def test_a_database_that_cannot_hold_every_call_is_refused(team, postgres):
+    psql(team, "CREATE DATABASE latin ENCODING 'LATIN1' TEMPLATE template0")
+    url = team.env["SAYSO_DATABASE"].removesuffix("postgres") + "latin"
+    assert "UTF8" in team.sayso("log", "--database", url, status=2)

@@ -40,6 +40,7 @@ export function call(record, title = "h2") {
     record.effects.length > 0 && h("ul.effects", { "aria-label": "What it would do" }, record.effects.map((own) => h("li", own))),
     masked > 0 && h("p.warning", `${MASK} stands for ${count(masked, "value")} that looked secret, and cannot be shown.`),
     h("p.hint", context),
+    Boolean(session || metadata) && h("p.hint", "An approval covers this call in any session, and with any metadata."),
     record.watched && h("p.hint", "It was only watched, and so was not stopped."),
   ];
 }

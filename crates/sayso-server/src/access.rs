@@ -43,7 +43,7 @@ impl FromRequestParts<Arc<App>> for Caller {
         let secret =
             given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, own)| own.trim().to_owned());
         let secret = secret.ok_or_else(|| refused("send a token, as `Authorization: Bearer TOKEN`"))?;
-        let token = app.look(move |app| Ok(app.journal.token(&secret)?)).await?;
+        let token = app.glance(move |app| Ok(app.journal.token(&secret)?)).await?;
         token.map(Self).ok_or_else(|| refused("the token is unknown or revoked"))
     }
 }

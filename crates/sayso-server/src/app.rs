@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::body::{Body, HttpBody};
 use axum::http::StatusCode;
@@ -33,6 +33,7 @@ const LOOKUPS: usize = 1024;
 const PIECE_BYTES: usize = 64 << 10;
 const BODY_PIECES: usize = 16 * MAX_CALL_BYTES / PIECE_BYTES;
 const LONGEST_QUEUEING: Duration = Duration::from_secs(3);
+const HEALTH_LASTS: Duration = Duration::from_millis(200);
 const LONGEST_UPLOAD: Duration = Duration::from_secs(10);
 
 pub struct App {
@@ -48,6 +49,7 @@ pub struct App {
     pub waiting: Seats,
     /// A draft has a policy read, which takes every core.
     pub drafts: Seats,
+    last_healthy: tokio::sync::Mutex<Option<Instant>>,
     judging: Arc<Semaphore>,
     studies: Arc<Semaphore>,
     lookups: Arc<Semaphore>,
@@ -119,6 +121,7 @@ impl App {
             checks: Seats::new("calls", CHECKS),
             waiting: Seats::new("waits", WAITERS),
             drafts: Seats::new("previews", (1, 1)),
+            last_healthy: None.into(),
             judging: permits(JUDGING),
             studies: permits(STUDIES),
             lookups: permits(LOOKUPS),
@@ -165,12 +168,27 @@ impl App {
         self.in_turn(&self.lookups, work).await
     }
 
+    /// The same for what every request begins with, which must not wait long for a database that hangs.
+    pub async fn glance<T: Send + 'static>(self: &Arc<Self>, work: impl Work<T>) -> Result<T, Problem> {
+        timeout(LONGEST_QUEUEING, self.look(work)).await.map_err(|_| Problem::busy("the journal does not answer"))?
+    }
+
+    /// Whether a decision could be recorded. Anyone may ask, so a yes is kept for a moment.
+    pub async fn health(self: &Arc<Self>) -> Result<(), Problem> {
+        let mut last = timeout(LONGEST_QUEUEING, self.last_healthy.lock()).await.map_err(Problem::busy)?;
+        if last.is_none_or(|own| own.elapsed() > HEALTH_LASTS) {
+            self.glance(|app| Ok(app.journal.probe()?)).await?;
+            *last = Some(Instant::now());
+        }
+        Ok(())
+    }
+
     async fn in_turn<T: Send + 'static>(
         self: &Arc<Self>,
         turns: &Arc<Semaphore>,
         work: impl Work<T>,
     ) -> Result<T, Problem> {
-        let (app, start) = (self.clone(), std::time::Instant::now());
+        let (app, start) = (self.clone(), Instant::now());
         let late = || Problem::busy("the server is overloaded");
         let turn = timeout(LONGEST_QUEUEING, turns.clone().acquire_owned())
             .await

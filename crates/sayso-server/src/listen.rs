@@ -12,11 +12,12 @@ use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
+use tokio_io_timeout::TimeoutStream;
 
 use crate::app::App;
 
 const CONNECTIONS: usize = 4096;
-/// How long a connection may go without a whole request's head.
+/// How long a connection may go without a whole request's head, or without taking any of its reply.
 const LONGEST_IDLE: Duration = Duration::from_secs(15);
 const BUFFER_BYTES: usize = 64 << 10;
 const FULL: &[u8] =
@@ -40,8 +41,11 @@ pub async fn accept(
         match (accepted, room.clone().try_acquire_owned()) {
             (Ok((stream, _)), Ok(place)) => {
                 let _ = stream.set_nodelay(true);
-                let served =
-                    open.watch(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router.clone())));
+                let mut stream = TimeoutStream::new(stream);
+                stream.set_write_timeout(Some(LONGEST_IDLE));
+                let served = open.watch(
+                    http.serve_connection(TokioIo::new(Box::pin(stream)), TowerToHyperService::new(router.clone())),
+                );
                 tokio::spawn(async move { drop((served.await, place)) });
             }
             (Ok((stream, _)), Err(_)) => {

@@ -136,6 +136,13 @@ impl Policies {
         if let Some(file) = policy.gate.iter().flat_map(|(old, _)| old.files()).find(|file| !file.exists()) {
             return Err(Error::Setting(format!("{} is gone; put it back, or restart the server", file.display())));
         }
+        let has_settings = |[_, settings]: &[PathBuf; 2]| settings.exists();
+        if let Some([markdown, _]) = self.places(name).filter(|own| has_settings(own) && gate.has_the_starter()) {
+            return Err(Error::Setting(format!(
+                "{} is missing, and the settings name no other policy",
+                markdown.display()
+            )));
+        }
         let is_blank = |file: &&PathBuf| fs::read(file).is_ok_and(|bytes| bytes.trim_ascii().is_empty());
         let blank: BTreeSet<PathBuf> = gate.files().iter().filter(is_blank).cloned().collect();
         if let Some(file) = blank.difference(&policy.blank).next().filter(|_| policy.gate.is_some()) {

@@ -45,8 +45,7 @@ impl Webhook {
     async fn send(&self, id: &str, body: &str) -> Result<(), String> {
         let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         let signature = hmac::sign(&self.key, format!("{time}.{body}").as_bytes());
-        let signature =
-            signature.as_ref().iter().fold("sha256=".into(), |text: String, byte| format!("{text}{byte:02x}"));
+        let signature = format!("sha256={}", hex::encode(signature));
         let request =
             self.http.post(self.url.clone()).header(CONTENT_TYPE, "application/json").header("x-sayso-id", id);
         let request = request.header("x-sayso-timestamp", time).header("x-sayso-signature", signature);

@@ -31,6 +31,7 @@ pub struct GateBuilder {
     pub(crate) parts: Vec<Part>,
     config: Option<PathBuf>,
     start: Option<PathBuf>,
+    entered: Option<PathBuf>,
     home: Option<Home>,
     model: Option<Chosen>,
     escalate: Option<bool>,
@@ -68,6 +69,12 @@ impl GateBuilder {
     /// Also uses the user's files and the project's: the nearest `sayso.toml` or `POLICY.md` from `folder` upward.
     pub fn discover(mut self, folder: impl Into<PathBuf>) -> Self {
         self.start = Some(folder.into());
+        self
+    }
+
+    /// Lets the project around another folder tighten the gate too, as where an agent has changed directory.
+    pub fn also_heed(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.entered = Some(folder.into());
         self
     }
 
@@ -165,7 +172,14 @@ impl GateBuilder {
         }
         let home = self.home.clone().or_else(|| Home::locate().ok());
         let mut folders = sources::folders(home.as_ref(), self.config.as_ref(), self.start.as_deref())?;
-        let notices = folders.iter_mut().filter_map(|folder| folder.restrict(self.parts.is_empty())).collect();
+        if let Some(folder) = self.entered.as_deref().filter(|_| self.config.is_none()) {
+            sources::heed(&mut folders, home.as_ref(), folder)?;
+        }
+        let mut notices: Vec<_> =
+            folders.iter_mut().filter_map(|folder| folder.restrict(self.parts.is_empty())).collect();
+        if let (Some(home), Some(start), true) = (&home, &self.start, self.parts.is_empty() && self.config.is_none()) {
+            notices.extend(sources::lost_policy(home, start)?);
+        }
         let named = || folders.iter().rev().find_map(|folder| folder.config.model.clone()).map(Chosen::Spec);
         let is_told_to_ignore = self.model.is_some();
         let model = self.model.or_else(named);

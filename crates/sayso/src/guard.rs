@@ -12,7 +12,7 @@ use crate::verdict::Ruling;
 /// The files and folders that a gate was built from.
 #[derive(Debug)]
 pub(crate) struct Guard {
-    paths: Vec<String>,
+    pub paths: Vec<String>,
 }
 
 impl Guard {

@@ -77,12 +77,13 @@ impl Gate {
 
         let strictest = events.iter().rev().max_by_key(|event| event.outcome);
         let mut by_code = strictest.map(|event| Ruling::plain(event.outcome, &event.reason));
-        let own = match (&past_limit, &self.guard) {
+        let guards = self.guard.iter().chain(&context.far_guard);
+        let own = match &past_limit {
             // Nothing has read it and no person can be shown it, so no approval may let it through.
-            (Some(cause), _) => Some(Ruling::plain(Outcome::Block, cause.to_string())),
-            (None, Some(guard)) if !is_blocked(&events) => {
-                catch_unwind(AssertUnwindSafe(|| guard.rule(context.described(), context.place())))
-                    .unwrap_or_else(|_| Some(self.judges.doubt(FAILED)))
+            Some(cause) => Some(Ruling::plain(Outcome::Block, cause.to_string())),
+            None if !is_blocked(&events) => {
+                let mut rulings = guards.filter_map(|guard| guard.rule(context.described(), context.place()));
+                catch_unwind(AssertUnwindSafe(|| rulings.next())).unwrap_or_else(|_| Some(self.judges.doubt(FAILED)))
             }
             _ => None,
         };

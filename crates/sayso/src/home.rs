@@ -77,6 +77,12 @@ impl Home {
         Ok(trusted.lines().any(|line| Some(line) == own.as_deref()))
     }
 
+    /// The nearest trusted folder, from a path without links upward.
+    pub(crate) fn trusted_around(&self, path: &Path) -> Result<Option<PathBuf>, Error> {
+        let trusted = self.trusted()?;
+        Ok(path.ancestors().find(|own| trusted.lines().any(|line| Some(line) == own.to_str())).map(Into::into))
+    }
+
     fn trusted(&self) -> Result<String, Error> {
         let list = self.0.join(TRUSTED);
         match fs::read_to_string(&list) {

@@ -2,7 +2,9 @@
 
 use std::time::{Duration, Instant};
 
+use sayso_effects::Surroundings;
 use sayso_effects::words::excerpt;
+use serde_json::Value;
 
 use crate::http::Endpoint;
 use crate::journal::Manner;
@@ -18,6 +20,16 @@ pub(crate) struct Server(Endpoint);
 
 fn failure(cause: impl ToString) -> Error {
     Error::Server(cause.to_string())
+}
+
+/// The server's settings may say that any argument is a path, so the disk is asked where each would lead.
+fn follow_links(value: &Value, place: &Surroundings) {
+    match value {
+        Value::String(text) if !text.contains('\n') => drop(place.targets(&place.cwd, text)),
+        Value::Array(items) => items.iter().for_each(|item| follow_links(item, place)),
+        Value::Object(fields) => fields.values().for_each(|item| follow_links(item, place)),
+        _ => {}
+    }
 }
 
 impl Server {
@@ -38,9 +50,11 @@ impl Server {
         let mode =
             manner.map_or(Mode::Preview, |own| if matches!(own, Manner::Watch) { Mode::Watch } else { Mode::Check });
         let own = gate.guard.as_ref().and_then(|guard| guard.rule(context.readable_effects(), context.place()));
+        follow_links(context.arguments(), context.place());
         let mut facts = context.place().facts();
         let concern = own.filter(|own| own.outcome == Outcome::Ask).map(|own| own.reason);
-        let extras = Extras { mode, files: std::mem::take(&mut facts.texts), facts: Some(facts), concern };
+        let guarded = gate.guard.iter().flat_map(|guard| guard.paths.clone()).collect();
+        let extras = Extras { mode, files: std::mem::take(&mut facts.texts), facts: Some(facts), concern, guarded };
         // Nothing on a server reads the conversation.
         let call = crate::Call::clone(context).with_messages(Vec::new());
 
@@ -55,7 +69,10 @@ impl Server {
         let patience = patience.min(LONGEST_POLL);
         let endpoint =
             self.0.below(&format!("v1/approvals/{}?wait={}", excerpt(id), patience.as_secs())).map_err(failure)?;
-        let reply = endpoint.exchange(None, Some(Instant::now() + patience + deadline)).map_err(failure)?;
-        Ok(reply.get("state").is_some_and(|state| state == "waiting"))
+        match endpoint.exchange(None, Some(Instant::now() + patience + deadline)) {
+            // The queue outlives a restart.
+            Err(crate::decide::Error::Unavailable(_)) => Ok(true),
+            reply => Ok(reply.map_err(failure)?.get("state").is_some_and(|state| state == "waiting")),
+        }
     }
 }

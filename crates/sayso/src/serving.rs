@@ -5,15 +5,17 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::explain::Trace;
+use crate::guard::Guard;
 pub use crate::http::crypto;
 pub use crate::journal::overview::{Asking, Period, Summary};
 pub use crate::journal::tokens::{Role, Token, is_name};
-use crate::journal::{Manner, Retry, digest};
+use crate::journal::{Manner, Retry, Reviewer, digest};
 use crate::policies::Context;
 use crate::{Call, CallError, Error, Gate, GateBuilder, Verdict};
 
 /// Where a call runs that does not say.
 const NOWHERE: [&str; 2] = ["/project", "/home/agent"];
+const MOST_GUARDED: usize = 256;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -24,7 +26,8 @@ pub enum Mode {
     Preview,
 }
 
-/// What a gate sends beside a call. Its server never opens a path of the agent's.
+/// What a gate sends beside a call. Its server never opens a path of the agent's. A client may be older or newer than
+/// its server, so fields are only ever added, here and in [`Facts`].
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Extras {
@@ -34,6 +37,8 @@ pub(crate) struct Extras {
     pub files: std::collections::BTreeMap<String, String>,
     /// Why the guard on the agent's machine wants a person asked.
     pub concern: Option<String>,
+    /// What that guard protects, from the tools that only the server has descriptions of.
+    pub guarded: Vec<String>,
 }
 
 /// A call that has come to a server.
@@ -45,15 +50,15 @@ pub struct Submission {
 }
 
 impl Submission {
-    /// Reads a request's body. The call is that of `agent`, whatever it claims.
-    pub fn read(body: &str, agent: &str, idempotency_key: Option<&str>) -> Result<Self, CallError> {
+    /// Reads a request's body. The call is that of `agent`, whatever it claims. An idempotency key is for one policy.
+    pub fn read(body: &str, agent: &str, policy_and_key: Option<(&str, &str)>) -> Result<Self, CallError> {
         let mut value = parse_strict(body)?;
         let [call] =
             <[Call; 1]>::try_from(calls_in(&value)?).map_err(|_| CallError::Shape("send one call at a time".into()))?;
         let extras = Extras::deserialize(&value).map_err(|error| CallError::Shape(error.to_string()))?;
-        let retry = idempotency_key.map(|key| {
+        let retry = policy_and_key.map(|(policy, key)| {
             value.sort_all_objects();
-            Retry { key: json!([agent, key]).to_string(), request: digest(value.to_string().as_bytes()) }
+            Retry { key: json!([agent, policy, key]).to_string(), request: digest(value.to_string().as_bytes()) }
         });
         Ok(Self { call: call.with_agent(agent), extras, retry })
     }
@@ -68,7 +73,8 @@ impl Submission {
             Some(facts) => Surroundings::recalled(Facts { texts: self.extras.files.clone(), ..facts }),
             None => Surroundings::guessed(self.call.cwd().and_then(|cwd| cwd.to_str()), project, home),
         };
-        Context::new(gate, &self.call, is_preview).within(place).concerned(self.extras.concern.clone())
+        let guard = Guard { paths: self.extras.guarded.iter().take(MOST_GUARDED).cloned().collect() };
+        Context::new(gate, &self.call, is_preview).within(place).concerned(self.extras.concern.clone(), guard)
     }
 }
 
@@ -113,9 +119,23 @@ impl Gate {
         &self.paths
     }
 
+    /// Whether it fell back on the starter policy.
+    pub fn has_the_starter(&self) -> bool {
+        self.files.iter().any(|name| name == crate::sources::STARTER)
+    }
+
     /// The name and the markdown of each part of each policy.
     pub fn texts(&self) -> impl Iterator<Item = &(String, String)> {
         self.layers.iter().flat_map(|layer| layer.text.parts())
+    }
+}
+
+#[doc(hidden)]
+impl Reviewer {
+    /// One whose approval is refused while the call stands denied, as they may not have seen that.
+    pub fn heeding_denials(mut self) -> Self {
+        self.heeds_denials = true;
+        self
     }
 }
 

@@ -6,8 +6,8 @@ use std::time::Duration;
 use axum::Json;
 use axum::body::Body;
 use axum::extract::{Path, State};
-use axum::http::{StatusCode, Uri};
-use sayso::journal::{Record, Span};
+use axum::http::Uri;
+use sayso::journal::Span;
 use sayso::serving::Role;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -56,7 +56,7 @@ enum Decision {
 
 pub async fn list(State(app): Shared, _: Approver, uri: Uri) -> Reply {
     let Listing { limit, agent } = query(&uri)?;
-    app.study(move |app| {
+    app.look(move |app| {
         let (waiting, mut approvals, mut agents) = (app.journal.queue()?, Vec::new(), BTreeMap::<_, usize>::new());
         waiting.iter().filter_map(|(_, own)| own.as_ref()).for_each(|own| *agents.entry(own).or_default() += 1);
         let wanted = waiting.iter().filter(|(_, own)| agent.is_none() || *own == agent);
@@ -99,12 +99,10 @@ pub async fn wait(State(app): Shared, Caller(token): Caller, Path(id): Path<Stri
 pub async fn answer(State(app): Shared, Approver(token): Approver, Path(id): Path<String>, body: Body) -> Reply {
     let Answer { decision, note, span, overrule } = json_body(&app, body).await?;
     let person = reviewer(token.name.clone(), note)?;
+    // A page that is a moment behind must not undo another person's no.
+    let person = if overrule { person } else { person.heeding_denials() };
     app.look(move |app| {
-        let Record { id, review, .. } = record(app, &id)?;
-        // A page that is a moment behind must not undo another person's no.
-        if let Some(denial) = review.filter(|own| !own.approved && !overrule && matches!(decision, Decision::Approve)) {
-            return Err(Problem::new(StatusCode::CONFLICT, format!("it was {denial}")));
-        }
+        let id = record(app, &id)?.id;
         match (decision, span) {
             (Decision::Approve, None) => app.journal.approve(&id, &person),
             (Decision::Approve, Some(length)) => app.journal.grant(&id, Span::For(length), &person),

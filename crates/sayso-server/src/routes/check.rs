@@ -41,7 +41,8 @@ pub async fn check(
     let shared = app.clone();
     let decide = move |app: &crate::app::App| {
         let _held = (seat, share);
-        let submission = Submission::read(&body, &token.name, key.as_deref()).map_err(Problem::bad)?;
+        let submission = Submission::read(&body, &token.name, key.as_deref().map(|key| (policy.as_str(), key)))
+            .map_err(Problem::bad)?;
         let verdict = gate.submit(&submission)?;
         if submission.mode() != Mode::Preview && !verdict.is_repeat() {
             app.metrics.decision(&policy, verdict.outcome());

@@ -78,7 +78,7 @@ pub fn router(app: Arc<App>) -> Router {
 }
 
 async fn health(State(app): Shared) -> Reply {
-    app.look(|app| Ok(app.journal.token("")?)).await.map(|_| Json(json!({"status": "ok"})))
+    app.health().await.map(|_| Json(json!({"status": "ok"})))
 }
 
 async fn metrics(State(app): Shared) -> Result<impl IntoResponse, Problem> {

@@ -5,6 +5,7 @@ use std::time::SystemTime;
 use serde_json::json;
 
 use super::chain::Entry;
+use super::grants::end_grant;
 use super::read::record;
 use super::store::{Fault, Sql, values};
 use super::{Journal, Label, Record, Review, millis};
@@ -17,12 +18,13 @@ use crate::{Error, Outcome};
 pub struct Reviewer {
     pub(super) name: String,
     pub(super) note: Option<String>,
+    pub(crate) heeds_denials: bool,
 }
 
 impl Reviewer {
     /// A person who gives no reason.
     pub fn named(name: impl Into<String>) -> Self {
-        Self { name: name.into(), note: None }
+        Self { name: name.into(), note: None, heeds_denials: false }
     }
 
     /// Gives the reason. The agent is told it too.
@@ -47,7 +49,7 @@ impl Journal {
         self.write(|sql| answer(sql, id, reviewer, true).map(drop))
     }
 
-    /// Takes a call off the queue, or takes back its unspent approval. It is blocked for as long as an approval lasts.
+    /// Takes a call off the queue, or takes back its unspent approval and any grant with it. It is blocked for as long as an approval lasts.
     pub fn deny(&self, id: &str, reviewer: &Reviewer) -> Result<(), Error> {
         self.write(|sql| answer(sql, id, reviewer, false).map(drop))
     }
@@ -103,6 +105,17 @@ pub(super) fn answer(sql: &mut Sql, id: &str, reviewer: &Reviewer, approved: boo
         }
         (None, Some(_)) => return refuse("has expired; have the agent try the call again"),
     };
+    if approved && reviewer.heeds_denials {
+        let denied = "SELECT id FROM requests WHERE binding = ?1 AND state = 'denied' AND expires > ?2";
+        let denied: Option<(String,)> = sql.first(denied, values![&binding, millis(now)])?;
+        if let Some(denial) = denied.map(|(id,)| super::read::record(sql, &id)).transpose()?.and_then(|own| own.review)
+        {
+            return Err(Fault::Refused(format!("it was {denial}")));
+        }
+    }
+    if !approved {
+        end_grant(sql, &record.id, reviewer)?;
+    }
     close_all(sql, &binding)?;
     let update = "UPDATE requests SET state = ?1, expires = ?2 + answer_lasts WHERE id = ?3";
     sql.execute(update, values![state, millis(now), &record.id])?;

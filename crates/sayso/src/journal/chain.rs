@@ -41,16 +41,8 @@ pub(super) struct Entry<'a> {
     pub about: Option<&'a str>,
 }
 
-pub(super) fn hex(bytes: &[u8]) -> String {
-    bytes
-        .iter()
-        .flat_map(|byte| [byte >> 4, byte & 15])
-        .filter_map(|digit| char::from_digit(digit.into(), 16))
-        .collect()
-}
-
 pub(crate) fn digest(bytes: &[u8]) -> String {
-    hex(ring::digest::digest(&ring::digest::SHA256, bytes).as_ref())
+    hex::encode(ring::digest::digest(&ring::digest::SHA256, bytes))
 }
 
 fn link(previous: &str, seq: i64, id: &str, time: i64, kind: &str, about: Option<&str>, content: &str) -> String {
@@ -72,7 +64,7 @@ impl Sealed {
             /// Without it, the digest would confirm a guess at erased content.
             salt: String,
         }
-        let content = serde_json::to_string(&Salted { fields, salt: hex(&random::<16>()?) })?;
+        let content = serde_json::to_string(&Salted { fields, salt: hex::encode(random::<16>()?) })?;
         Ok(Self { digest: digest(content.as_bytes()), content })
     }
 }

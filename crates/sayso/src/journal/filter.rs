@@ -11,7 +11,7 @@ use crate::Outcome;
 #[derive(Debug, Clone, Default)]
 #[must_use]
 pub struct Filter {
-    since: Option<i64>,
+    pub(super) since: Option<i64>,
     until: Option<i64>,
     tool: Option<String>,
     agent: Option<String>,

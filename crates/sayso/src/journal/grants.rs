@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::approvals::answer;
 use super::chain::Entry;
-use super::store::{Fault, values};
+use super::store::{Fault, Sql, values};
 use super::{A_DAY, Journal, Reviewer, millis, time};
 use crate::Error;
 
@@ -18,7 +18,7 @@ use crate::Error;
 pub enum Span {
     /// The call's conversation, for at most a day.
     Conversation,
-    /// Any conversation, for this long.
+    /// Any conversation, for this long and at most a year.
     For(Duration),
 }
 
@@ -87,11 +87,10 @@ impl Journal {
     pub fn revoke(&self, id: &str, reviewer: &Reviewer) -> Result<(), Error> {
         let id = id.trim().to_uppercase();
         self.write(|sql| {
-            if !sql.exists("DELETE FROM grants WHERE id = ?1 RETURNING id", values![&id])? {
+            if !end_grant(sql, &id, reviewer)? {
                 return Err(Fault::Refused(format!("no grant has the id `{}`", excerpt(&id))));
             }
-            sql.execute("UPDATE requests SET state = 'closed' WHERE id = ?1 AND state = 'approved'", values![&id])?;
-            Entry::new("revocation", Some(&id)).append(sql, &json!({"by": reviewer.name, "note": reviewer.note}))
+            sql.execute("UPDATE requests SET state = 'closed' WHERE id = ?1 AND state = 'approved'", values![&id])
         })
     }
 
@@ -109,4 +108,13 @@ impl Journal {
             .map(|(id, rule, by)| Granted { id, rule, by })
             .collect())
     }
+}
+
+/// Says whether there was one.
+pub(super) fn end_grant(sql: &mut Sql, id: &str, reviewer: &Reviewer) -> Result<bool, Fault> {
+    let was_there = sql.exists("DELETE FROM grants WHERE id = ?1 RETURNING id", values![id])?;
+    if was_there {
+        Entry::new("revocation", Some(id)).append(sql, &json!({"by": reviewer.name, "note": reviewer.note}))?;
+    }
+    Ok(was_there)
 }

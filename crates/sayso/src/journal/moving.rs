@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use super::chain::{head, hex, verify};
+use super::chain::{head, verify};
 use super::store::{Fault, Sql, Value, values};
 use super::{Journal, Verification};
 use crate::Error;
@@ -28,7 +28,7 @@ impl Journal {
                     return Err(Fault::Refused("that database has a journal already, so nothing was copied".into()));
                 }
                 TABLES.iter().try_for_each(|table| copy(table, source, target))?;
-                target.execute("UPDATE sayso SET key = ?1", values![hex(self.key())])?;
+                target.execute("UPDATE sayso SET key = ?1", values![hex::encode(self.key())])?;
                 target.head = head(source)?;
                 if verify(target)? == whole {
                     Ok(entries)

@@ -46,6 +46,12 @@ impl Journal {
         self.read(waiting)
     }
 
+    /// Fails unless a decision could be recorded now.
+    pub fn probe(&self) -> Result<(), Error> {
+        // The first try may find a connection that died while idle.
+        self.write(|_| Ok(())).or_else(|_| self.write(|_| Ok(())))
+    }
+
     /// The ids of every try that waits in the queue.
     pub fn waiting_ids(&self) -> Result<HashSet<String>, Error> {
         let query = "SELECT id FROM requests WHERE state = 'waiting' AND is_queued = 1 AND expires > ?1";
@@ -59,7 +65,8 @@ impl Journal {
         let query =
             "SELECT CASE WHEN other.state = 'waiting' AND other.is_queued = 0 THEN 'overridable' ELSE other.state END
                      FROM requests AS own JOIN requests AS other USING (binding)
-                     WHERE own.id = ?1 AND other.expires > ?2 AND (other.state IN ('approved', 'denied')
+                     WHERE own.id = ?1 AND other.expires > ?2 AND (other.state = 'denied'
+                         OR (other.state = 'approved' AND other.is_block >= own.is_block)
                          OR (other.id = own.id AND other.state = 'waiting'))
                          AND (other.id = own.id OR NOT EXISTS (SELECT 1 FROM entries WHERE about = ?1 AND kind = 'review'))
                      ORDER BY other.state = 'waiting' LIMIT 1";

@@ -13,6 +13,7 @@ use crate::policies::Event;
 
 const PAGE_RECORDS: usize = 256;
 const PAGE_BYTES: usize = 1 << 20;
+const FEW_ENTRIES: i64 = 50_000;
 const COLUMNS: &str = "seq, id, time, kind, content,
     (SELECT content FROM entries WHERE about = own.id AND kind = 'review' ORDER BY seq DESC LIMIT 1),
     (SELECT content FROM entries WHERE about = own.id AND kind = 'label' ORDER BY seq DESC LIMIT 1)
@@ -69,11 +70,15 @@ impl Journal {
 impl Records {
     fn turn_page(&mut self, sql: &mut Sql) -> Result<(), Fault> {
         let (newest,): (i64,) = sql.first("SELECT coalesce(max(seq), 0) FROM entries", values![])?.unwrap_or_default();
+        if let Some(since) = self.filter.since.filter(|_| self.seq == 0) {
+            self.seq = last_before(sql, since, newest)?;
+        }
         if let Some(count) = self.filter.last.take() {
-            let (condition, values) = self.filter.condition(sql, values![newest, i64::from(count)]);
-            let query =
-                format!("SELECT seq FROM entries WHERE seq <= ?1 AND {condition} ORDER BY seq DESC LIMIT 1 OFFSET ?2");
-            (self.seq,) = sql.first(&query, values)?.unwrap_or_default();
+            let (condition, values) = self.filter.condition(sql, values![newest, i64::from(count), self.seq]);
+            let query = format!(
+                "SELECT seq FROM entries WHERE seq > ?3 AND seq <= ?1 AND {condition} ORDER BY seq DESC LIMIT 1 OFFSET ?2"
+            );
+            (self.seq,) = sql.first(&query, values)?.unwrap_or((self.seq,));
         }
         let (condition, values) = self.filter.condition(sql, values![self.seq, newest]);
         let query =
@@ -90,6 +95,15 @@ impl Records {
         self.seq = if is_full { self.seq } else { newest };
         Ok(())
     }
+}
+
+/// An entry up to which all are older than `since`, so that a search of a quiet day need not read the whole journal.
+/// Clocks differ, so entries are not quite in the order of their times.
+fn last_before(sql: &mut Sql, since: i64, newest: i64) -> Result<i64, Fault> {
+    let query =
+        "SELECT min(seq), count(*) FROM (SELECT seq FROM entries WHERE time >= ?1 ORDER BY time LIMIT ?2) AS own";
+    let (first, count): (Option<i64>, i64) = sql.first(query, values![since, FEW_ENTRIES])?.unwrap_or_default();
+    Ok(if count < FEW_ENTRIES { first.map_or(newest, |own| newest.min(own - 1)) } else { 0 })
 }
 
 impl Iterator for Records {

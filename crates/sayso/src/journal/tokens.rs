@@ -6,7 +6,7 @@ use sayso_effects::words::excerpt;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::chain::{Entry, hex};
+use super::chain::Entry;
 use super::store::{Fault, random, values};
 use super::{Journal, digest, millis, time};
 use crate::Error;
@@ -63,7 +63,7 @@ impl Journal {
             return Err(Error::Refused(format!("`{}` is not a name: {rule}", excerpt(wrong))));
         }
         self.write(|sql| {
-            let (id, secret) = (hex(&random::<4>()?), format!("sayso_{}", hex(&random::<32>()?)));
+            let (id, secret) = (hex::encode(random::<4>()?), format!("sayso_{}", hex::encode(random::<32>()?)));
             let name = name.map_or_else(|| format!("{}-{id}", role.word()), Into::into);
             let row = values![&id, digest(secret.as_bytes()), &name, role.word(), policy, millis(SystemTime::now())];
             sql.execute("INSERT INTO tokens VALUES (?1, ?2, ?3, ?4, ?5, ?6, NULL)", row)?;

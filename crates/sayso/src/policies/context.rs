@@ -8,6 +8,7 @@ use std::time::SystemTime;
 use sayso_effects::{Surroundings, describe, words};
 
 use super::{Charge, Decision, ToolMetadata, ToolPolicy};
+use crate::guard::Guard;
 use crate::{Call, Gate};
 
 /// A call, with what the gate knows of it. It derefs to the [`Call`], which has the tool, arguments, agent, run, trace,
@@ -23,6 +24,7 @@ pub struct Context<'a> {
     notes: Mutex<Notes>,
     /// What the guard on another machine has said of the call.
     pub(crate) concern: Option<String>,
+    pub(crate) far_guard: Option<Guard>,
 }
 
 /// What the built-in policies leave for the gate.
@@ -56,7 +58,18 @@ pub struct Effect {
 impl<'a> Context<'a> {
     pub(crate) fn new(gate: &'a Gate, call: &'a Call, is_preview: bool) -> Self {
         let (place, described, effects, notes) = Default::default();
-        Self { gate, call, now: gate.clock.now(), is_preview, place, described, effects, notes, concern: None }
+        Self {
+            gate,
+            call,
+            now: gate.clock.now(),
+            is_preview,
+            place,
+            described,
+            effects,
+            notes,
+            concern: None,
+            far_guard: None,
+        }
     }
 
     /// The same, in given surroundings and not those on the disk.
@@ -64,8 +77,8 @@ impl<'a> Context<'a> {
         Self { place: place.into(), ..self }
     }
 
-    pub(crate) fn concerned(self, concern: Option<String>) -> Self {
-        Self { concern, ..self }
+    pub(crate) fn concerned(self, concern: Option<String>, guard: Guard) -> Self {
+        Self { concern, far_guard: Some(guard).filter(|own| !own.paths.is_empty()), ..self }
     }
 
     /// The time, by the gate's clock.

@@ -169,3 +169,13 @@ fn waiting_ends_in_the_answer_or_in_a_stop() {
         assert_eq!(waiter.join().unwrap().unwrap().outcome(), Allow);
     });
 }
+
+#[test]
+fn an_approval_of_a_question_leaves_a_later_block_standing() {
+    let (asking, journal) = recorded(Gate::builder().policy_text("policy", "Ask before running `cargo bench`."));
+    let call = shell("cargo bench");
+    journal.approve(asking.check(&call).id(), &person()).unwrap();
+    let strict = Gate::builder().policy_text("policy", "Never run `cargo bench`.").journal(journal.clone());
+    let blocked = strict.build().unwrap().check(&call);
+    assert_eq!((blocked.outcome(), &*journal.standing(blocked.id()).unwrap()), (Block, "overridable"));
+}

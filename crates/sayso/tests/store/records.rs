@@ -8,6 +8,7 @@ use std::{fs, thread};
 use sayso::Outcome::{Allow, Ask, Block};
 use sayso::decide::{Clause, Decision, Question, Request, Response, Scripted};
 use sayso::journal::{Content, Filter, Label, Reviewer, Verification};
+use sayso::policies::{RateLimit, ToolMetadata};
 use sayso::tuning::{Replay, Sweep, Threshold, Thresholds};
 use sayso::{Call, Gate, GateBuilder, Home, Journal};
 use serde_json::json;
@@ -157,17 +158,52 @@ fn pruning_and_erasing_leave_no_trace_and_a_whole_chain() {
 }
 
 #[test]
+fn a_search_by_time_allows_for_clocks_that_differ() {
+    let (stored, now) = (Stored::new(), SystemTime::now());
+    let ids = [90, 10, 80, 20, 70].map(|age| {
+        let gate = stored.gate(Gate::builder().without_judge().clock(move || now - Duration::from_secs(age)));
+        gate.check(&Call::new("get", json!({}))).id().to_owned()
+    });
+    let recent = Filter::new().since(now - Duration::from_secs(60));
+    for (filter, places) in [(recent.clone(), &[1, 3][..]), (recent.clone().last(1), &[3]), (recent.last(9), &[1, 3])] {
+        assert!(stored.all(filter).iter().map(|record| &record.id).eq(places.iter().map(|place| &ids[*place])));
+    }
+}
+
+#[test]
 fn a_journal_of_format_1_opens_whole() {
+    let stored = fixture("journal-1");
+    stored.five();
+    assert!(stored.is_whole());
+}
+
+#[test]
+fn a_journal_of_format_2_opens_whole_with_its_tokens_answers_and_counts() {
+    let stored = fixture("journal-2");
+    let then = stored.all(Filter::new()).last().unwrap().time;
+    assert_eq!(stored.1.tokens().unwrap().iter().map(|own| &*own.name).collect::<Vec<_>>(), ["release-bot", "on-call"]);
+    let builder = Gate::builder().without_judge().clock(move || then);
+    let builder = builder.tool_metadata("deploy", ToolMetadata::new().requires_approval());
+    let gate = stored.gate(builder.tool_policy("limit", RateLimit::calls("all", 3, Duration::from_secs(3600))));
+    let outcome = |(tool, to)| gate.check(&Call::new(tool, json!({"to": to})).with_cwd("/srv/shop")).outcome();
+    let calls = [("deploy", "production"), ("deploy", "staging"), ("deploy", "staging"), ("look", "a"), ("look", "a")];
+    assert_eq!(calls.map(outcome), [Block, Allow, Ask, Allow, Block]);
+    assert!(stored.is_whole());
+}
+
+/// A copy of a stored journal, whose records must read as they did when it was made.
+fn fixture(name: &str) -> Stored {
     let (folder, fixture) =
-        (tempfile::tempdir().unwrap(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/journal-1"));
-    fs::copy(fixture.join("journal.db"), folder.path().join("journal.db")).unwrap();
+        (tempfile::tempdir().unwrap(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data").join(name));
+    for file in fs::read_dir(&fixture).unwrap().map(Result::unwrap) {
+        fs::copy(file.path(), folder.path().join(file.file_name())).unwrap();
+    }
     let journal = Journal::open(&Home::at(folder.path())).unwrap();
     let stored = Stored(folder, journal, None);
     let expected = fs::read_to_string(fixture.join("log.jsonl")).unwrap();
     let expected: Vec<serde_json::Value> = expected.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert_eq!(json!(stored.all(Filter::new())), json!(expected));
-    stored.five();
-    assert!(stored.is_whole());
+    stored
 }
 
 #[test]
@@ -177,8 +213,7 @@ fn the_weights_version_names_the_weights() {
     files.sort();
     let mut digest = ring::digest::Context::new(&ring::digest::SHA256);
     files.iter().for_each(|file| digest.update(&fs::read(file).unwrap()));
-    let start: String = digest.finish().as_ref()[..4].iter().map(|byte| format!("{byte:02x}")).collect();
-    assert_eq!(sayso_judge::WEIGHTS_VERSION, start);
+    assert_eq!(sayso_judge::WEIGHTS_VERSION, hex::encode(&digest.finish().as_ref()[..4]));
 }
 
 #[test]

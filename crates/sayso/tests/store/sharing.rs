@@ -68,7 +68,9 @@ fn an_approval_is_spent_once() {
 #[test]
 fn the_retries_of_one_request_are_one_call() {
     let stored = Stored::new();
-    let submit = |gate: &Gate, body, agent, key| gate.submit(&Submission::read(body, agent, key).unwrap());
+    let submit = |gate: &Gate, body, agent, key: Option<&str>| {
+        gate.submit(&Submission::read(body, agent, key.map(|key| ("default", key))).unwrap())
+    };
     let verdicts = race(&stored, limited(2), |gate| submit(gate, MAIL, "a", Some("k")).unwrap());
     assert!(verdicts.iter().all(|own| own.is_allowed() && json!(own) == json!(verdicts[0])));
     let gate = stored.gate(limited(2));

@@ -22,3 +22,5 @@ CREATE TABLE replies (
     expires INTEGER NOT NULL
 );
 CREATE INDEX replies_expires ON replies (expires);
+
+CREATE INDEX entries_time ON entries (time, seq);

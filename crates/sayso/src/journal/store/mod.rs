@@ -20,7 +20,6 @@ use self::pool::{Connect, Pool};
 pub(crate) use self::sql::{Access, Connection, Fault, FromRow, Row, Value, values};
 use self::sqlite::Sqlite;
 use super::batch::Batches;
-use super::chain::hex;
 use super::settle::{Case, Settled};
 use crate::{Error, Home};
 
@@ -165,7 +164,7 @@ impl Journal {
 
     /// A digest that nobody without the key can test a guess against.
     pub(super) fn sign(&self, text: &str) -> String {
-        hex(hmac::sign(&self.0.signer, text.as_bytes()).as_ref())
+        hex::encode(hmac::sign(&self.0.signer, text.as_bytes()))
     }
 
     pub(super) fn read<T>(&self, work: impl FnOnce(&mut Sql) -> Result<T, Fault>) -> Result<T, Error> {

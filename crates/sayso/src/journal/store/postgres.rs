@@ -18,7 +18,6 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::sql::{MIGRATIONS, known_format, values};
 use super::{Access, Connection, Fault, KEY_BYTES, LONGEST_WAIT, Row, Value, random};
-use crate::journal::chain::hex;
 
 /// A replica that stalls must not hold the chain. Every hot query has an index, which a plan made while a table was
 /// small would pass over.
@@ -104,8 +103,11 @@ impl Postgres {
         // Replicas that start together take turns.
         own.script(&format!("BEGIN; SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock({MIGRATION_LOCK})"))?;
         let sql: &mut dyn Connection = &mut own;
+        if !sql.exists("SELECT 1 WHERE getdatabaseencoding() = 'UTF8'", values![])? {
+            return Err(Fault::Store("its database must have the encoding UTF8".into()));
+        }
         if !sql.exists("SELECT 1 WHERE to_regclass('sayso') IS NOT NULL", values![])? {
-            let key = hex(&random::<KEY_BYTES>()?);
+            let key = hex::encode(random::<KEY_BYTES>()?);
             own.script(&format!(
                 "CREATE TABLE sayso (format BIGINT NOT NULL, key TEXT NOT NULL); INSERT INTO sayso VALUES (0, '{key}')"
             ))?;
@@ -117,9 +119,7 @@ impl Postgres {
             own.script(&format!("{} UPDATE sayso SET format = {format}", script.replace(" INTEGER", " BIGINT")))?;
         }
         own.script("COMMIT")?;
-        let byte = |pair: &[u8]| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok();
-        let key = key.as_bytes().chunks(2).map(byte).collect::<Option<_>>();
-        Ok((own, key.ok_or_else(|| Fault::Store("its key is damaged".into()))?))
+        Ok((own, hex::decode(key).map_err(|_| Fault::Store("its key is damaged".into()))?))
     }
 
     pub fn connect(config: &Config) -> Result<Self, Fault> {
