@@ -12,6 +12,7 @@ use serde_json::json;
 
 use crate::edit::{self, Settings};
 use crate::hosts::hooks::{self, Installed};
+use crate::hosts::servers::Listed;
 use crate::hosts::{Host, Scope, servers, switches};
 use crate::{options, show};
 
@@ -35,7 +36,7 @@ impl Doctor {
         let project = Home::project_of(Path::new("."))?.map_or_else(env::current_dir, Ok)?;
         let hooks: Vec<Installed> = Host::value_variants().iter().flat_map(|host| host.installed(&project)).collect();
         let mut findings = Vec::new();
-        if hooks.is_empty() || !hooks.iter().all(|hook| hook.words.iter().any(|word| word.starts_with("--server"))) {
+        if hooks.is_empty() || !hooks.iter().all(|hook| hook.line.server().is_some()) {
             let journal = options::journal().map(|_| "it opens".into()).map_err(|error| format!("{error:#}"));
             findings.extend([("policy".to_owned(), policy()), ("journal".into(), journal)]);
         }
@@ -75,18 +76,26 @@ fn policy() -> Finding {
     Ok([&[format!("{rules} rules in {}", gate.sources().join(", "))], gate.notices()].concat().join("; "))
 }
 
-/// The proxies in the project's MCP configurations.
+/// The servers of each usual MCP configuration in which any has the proxy.
 fn proxies(project: &Path) -> Vec<Finding> {
-    let files = [".mcp.json", ".codex/config.toml", ".gemini/settings.json", ".cursor/mcp.json", ".vscode/mcp.json"];
+    let own = [".mcp.json", ".codex/config.toml", ".gemini/settings.json", ".cursor/mcp.json", ".vscode/mcp.json"];
+    let users =
+        [".claude.json", ".codex/config.toml", ".gemini/settings.json", ".cursor/mcp.json", ".copilot/mcp-config.json"];
+    let users = env::home_dir().filter(|home| home != project).map(|home| users.map(|file| home.join(file)));
     let mut findings = Vec::new();
-    for (file, mut settings) in files.iter().filter_map(|file| Some((file, Settings::read(&project.join(file)).ok()?)))
-    {
-        findings.extend(servers::wrapped(&mut settings.value).into_iter().map(|(name, program)| {
-            match which::which(&program) {
-                Ok(_) => Ok(format!("{file}: `{name}` is gated")),
-                Err(_) => Err(format!("{file}: `{program}` is not found; run `sayso init --mcp {file}`")),
-            }
-        }));
+    for path in own.map(|file| project.join(file)).into_iter().chain(users.into_iter().flatten()) {
+        let listed = Settings::read(&path).map(|mut own| servers::listed(&mut own.value)).unwrap_or_default();
+        let (file, has_any) = (edit::shown(&path), listed.iter().any(|own| own.proxy.is_some()));
+        findings.extend(listed.into_iter().filter(|_| has_any).map(
+            |Listed { name, proxy, only_watches }| match proxy {
+                None => Ok(format!("{file}: `{name}` is NOT gated")),
+                Some(own) if which::which(&own).is_err() => {
+                    Err(format!("{file}: `{own}` is not found; run `sayso init --mcp {file}`"))
+                }
+                Some(_) if only_watches => Ok(format!("{file}: `{name}` is only watched: no call is stopped")),
+                Some(_) => Ok(format!("{file}: `{name}` is gated")),
+            },
+        ));
     }
     findings
 }
@@ -94,6 +103,7 @@ fn proxies(project: &Path) -> Vec<Finding> {
 /// A hook is tried only if the gate `is_sound`, as it could not judge otherwise.
 fn examine(host: Host, project: &Path, is_sound: bool) -> Vec<Finding> {
     let mut findings = Vec::from_iter(host.doubled(project).map(Err));
+    let is_below = env::current_dir().and_then(std::fs::canonicalize).is_ok_and(|here| here != project);
     let scopes = [Scope::User, Scope::Project(project.into())];
     let mut files: Vec<_> =
         scopes.iter().flat_map(|scope| host.hooks_files(scope).into_iter().map(move |file| (scope, file))).collect();
@@ -108,11 +118,10 @@ fn examine(host: Host, project: &Path, is_sound: bool) -> Vec<Finding> {
         };
         let Some(hook) = hooks::installed(host, &settings.value) else { continue };
         let (name, user) = (edit::shown(&file), if *scope == Scope::User { " --user" } else { "" });
-        let is_loose = host != Host::Gemini && settings.is_loose();
-        let faults =
-            hook.faults.iter().map(ToString::to_string).chain(
-                is_sound.then(|| probe(&hook, scope, project).err()).flatten().map(|error| format!("{error:#}")),
-            );
+        let is_loose = !host.reads(&settings);
+        let faults = hook.faults.iter().map(ToString::to_string).chain(
+            is_sound.then(|| probe(host, &hook, scope, project).err()).flatten().map(|error| format!("{error:#}")),
+        );
         let faults: Vec<Finding> = (faults.map(|fault| format!("{name}: {fault}; run `sayso init {host}{user}`")))
             .chain(
                 is_loose.then(|| format!("{name}: {host} takes plain JSON; take out its comments and trailing commas")),
@@ -122,7 +131,10 @@ fn examine(host: Host, project: &Path, is_sound: bool) -> Vec<Finding> {
             .collect();
         let state = match () {
             () if !is_sound => "but cannot judge until the above is mended",
-            () if hook.only_watches() => "answering, but only watching: it stops no call",
+            () if hook.line.only_watches() => "answering, but only watching: it stops no call",
+            () if is_below && *scope != Scope::User && matches!(host, Host::Claude | Host::Gemini) => {
+                "enabled and answering, but only for an agent that is started in the project's top folder"
+            }
             () => "enabled and answering",
         };
         findings.extend(if faults.is_empty() { vec![Ok(format!("{name}: installed, {state}"))] } else { faults });
@@ -131,21 +143,25 @@ fn examine(host: Host, project: &Path, is_sound: bool) -> Vec<Finding> {
 }
 
 /// Runs the hook on a call that must be blocked.
-fn probe(hook: &Installed, scope: &Scope, project: &Path) -> anyhow::Result<()> {
-    let (program, arguments) = hook.words.split_first().context("it has no command")?;
+fn probe(host: Host, hook: &Installed, scope: &Scope, project: &Path) -> anyhow::Result<()> {
+    let (program, arguments) = hook.line.words.split_first().context("it has no command")?;
     let found = which::which_in(program, env::var_os("PATH"), project)
         .ok()
         .with_context(|| format!("`{program}` is not found"))?;
     // A cloned repository must not get its own program run, or its own address called.
     let is_plain = found.canonicalize().ok() == crate::program().canonicalize().ok()
         && arguments.iter().skip(2).all(|word| word == "--watch");
-    ensure!(
-        is_plain || *scope == Scope::User || Home::locate()?.trusts(project)?,
-        "it was not tried, as this folder is not trusted"
-    );
+    let is_trusted = *scope == Scope::User || Home::locate()?.trusts(project)?;
+    ensure!(is_plain || is_trusted, "it was not tried, as this folder is not trusted");
 
-    let mut command = Command::new(found);
-    command.args(arguments).arg("--probe").current_dir(project);
+    // Hosts run a hook through a shell, which may expand some of its words.
+    let by_shell = is_trusted && cfg!(unix);
+    let mut command = Command::new(if by_shell { "/bin/sh".into() } else { found });
+    match by_shell {
+        true => command.args(["-c", &format!("{} --probe", hook.line.text())]),
+        false => command.args(arguments).arg("--probe"),
+    };
+    command.current_dir(project).env(host.project_variable(), project);
     let mut child = command
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anstream::eprintln;
 use anyhow::anyhow;
@@ -51,21 +51,8 @@ enum Progress {
 
 impl Hook {
     pub fn run(self) -> anyhow::Result<u8> {
-        let (mut host, timeout, stops_nothing) = (self.host, self.timeout, self.stops_nothing());
-        let (sender, progress) = mpsc::channel();
-        // A host that tires of waiting runs the call, so the work goes where it can be abandoned.
-        thread::Builder::new().stack_size(8 << 20).spawn(move || sender.send(Progress::Done(self.answer(&sender))))?;
-        let start = std::time::Instant::now();
-        let result = loop {
-            match progress.recv_timeout(timeout.saturating_sub(start.elapsed())) {
-                Ok(Progress::Sender(own)) => host = own,
-                Ok(Progress::Done(result)) => break result,
-                Err(RecvTimeoutError::Timeout) => {
-                    break Err(anyhow!("no verdict came in {}", humantime::format_duration(timeout)));
-                }
-                Err(RecvTimeoutError::Disconnected) => break Err(anyhow!("it failed")),
-            }
-        };
+        let (host, timeout, stops_nothing) = (self.host, self.timeout, self.stops_nothing());
+        let (host, result) = supervised(host, timeout, move |progress| self.answer(progress));
         let answer = result.unwrap_or_else(|error| {
             eprintln!("{}", show::error(&format!("{error:#}")));
             if stops_nothing { Answer::NoOpinion } else { Answer::Deny(show::failure(&error)) }
@@ -86,13 +73,13 @@ impl Hook {
         let start = event.start(host)?;
         // A second judging would find the approval spent.
         let has_own_hook = host != self.host
-            && host.installed(&start).iter().any(|hook| hook.faults.is_empty() && !hook.only_watches());
+            && host.installed(&start).iter().any(|hook| hook.faults.is_empty() && !hook.line.only_watches());
         if has_own_hook || (event.needs_no_verdict() && !self.ran) {
             return Ok(Answer::NoOpinion);
         }
-        let (call, project) = (event.call(host)?, event.project(start.clone())?);
+        let call = event.call(host)?;
         let (builder, journal) = self.server.or_journal(self.gate.for_an_agent(&start))?;
-        let gate = || builder.discover(project).build();
+        let gate = || anyhow::Ok(event.discover(host, builder)?.build()?);
         let pending =
             journal.iter().filter(|_| self.ran).map(Journal::pending).collect::<Result<Vec<_>, _>>()?.concat();
         let verdict = match () {
@@ -116,9 +103,48 @@ impl Hook {
     }
 }
 
+/// Runs `work` where it can fail or be abandoned, as a host runs the call of a hook that dies or keeps it waiting.
+fn supervised(
+    mut host: Host,
+    timeout: Duration,
+    work: impl FnOnce(&Sender<Progress>) -> anyhow::Result<Answer> + Send + 'static,
+) -> (Host, anyhow::Result<Answer>) {
+    let ((sender, progress), start) = (mpsc::channel(), Instant::now());
+    if let Err(error) =
+        thread::Builder::new().stack_size(8 << 20).spawn(move || sender.send(Progress::Done(work(&sender))))
+    {
+        return (host, Err(error.into()));
+    }
+    let result = loop {
+        match progress.recv_timeout(timeout.saturating_sub(start.elapsed())) {
+            Ok(Progress::Sender(own)) => host = own,
+            Ok(Progress::Done(result)) => break result,
+            Err(RecvTimeoutError::Timeout) => {
+                break Err(anyhow!("no verdict came in {}", humantime::format_duration(timeout)));
+            }
+            Err(RecvTimeoutError::Disconnected) => break Err(anyhow!("it failed")),
+        }
+    };
+    (host, result)
+}
+
 fn is_of(record: &Record, call: &Call) -> bool {
     record.call().filter(|own| own.tool == call.tool() && own.context("session") == call.session()).is_some_and(|own| {
         own.call.get("arguments") == Some(call.arguments())
             || (call.id().is_some() && own.call_id.as_deref() == call.id())
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_is_a_failure_that_goes_to_the_events_sender() {
+        let (host, result) = supervised(Host::Claude, Duration::from_secs(3600), |progress| {
+            progress.send(Progress::Sender(Host::Cursor)).unwrap();
+            panic!("a fault");
+        });
+        assert_eq!((host, result.unwrap_err().to_string()), (Host::Cursor, "it failed".into()));
+    }
 }

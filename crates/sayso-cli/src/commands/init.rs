@@ -5,12 +5,13 @@ use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use anstream::eprintln;
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use clap::{ArgGroup, Args};
 use sayso::{Gate, Home, STARTER_POLICY};
 use serde_json::{Value, json};
 
 use crate::edit::{self, Change, Settings};
+use crate::hosts::servers::Project;
 use crate::hosts::{Host, Scope, hooks, servers, switches};
 use crate::show;
 
@@ -59,15 +60,23 @@ impl Init {
         // Every file is read before any is written, so that a fault in one leaves all as they were.
         let mut changes = Vec::new();
         for host in &self.hosts {
-            let others = host.hooks_files(&scope).into_iter().skip(1).filter(|file| self.undo && file.exists());
-            for file in [host.hooks_file(&scope)?].into_iter().chain(others) {
+            let has_hook =
+                |file: &PathBuf| Settings::read(file).is_ok_and(|own| hooks::installed(*host, &own.value).is_some());
+            let mut files = host.hooks_files(&scope);
+            // A hook is renewed where it stands.
+            files.retain(|file| if self.undo { file.exists() } else { has_hook(file) });
+            for file in if files.is_empty() { vec![host.hooks_file(&scope)?] } else { files } {
                 changes.push(self.hook(*host, &file, &changes)?);
             }
         }
         for file in &self.mcp {
             changes.push(self.proxy(file, &changes)?);
         }
-        if !self.user && !self.undo && self.server.is_none() {
+        let outer = self.outer_project(&home)?;
+        if let Some((outer, file)) = outer.as_ref().zip(self.enforce.first()) {
+            bail!("this folder is part of the project in {}; enforce {file} from there", outer.display());
+        }
+        if !self.user && !self.undo && self.server.is_none() && outer.is_none() {
             changes.extend(self.instructions(output)?);
         }
         for change in &changes {
@@ -80,7 +89,7 @@ impl Init {
             writeln!(output, "Nothing was changed.")?;
         } else if !self.undo {
             match (&self.server, home.token()) {
-                (None, _) => self.policy(&home, output)?,
+                (None, _) => self.policy(&home, outer.as_deref(), output)?,
                 (_, Err(error)) => writeln!(output, "{}", show::warning(&error.to_string()))?,
                 _ => {}
             }
@@ -99,7 +108,7 @@ impl Init {
     fn hook(&self, host: Host, file: &Path, earlier: &[Change]) -> anyhow::Result<Change> {
         let settings = Settings::after(file, earlier)?;
         ensure!(
-            self.undo || host == Host::Gemini || !settings.is_loose(),
+            self.undo || host.reads(&settings),
             "{} cannot be read, and was left alone: {host} takes plain JSON, with no comments or trailing commas",
             edit::shown(file)
         );
@@ -115,14 +124,17 @@ impl Init {
     fn proxy(&self, file: &Path, earlier: &[Change]) -> anyhow::Result<Change> {
         let (real, here) = (fs::canonicalize(file).with_context(|| edit::shown(file))?, fs::canonicalize(".")?);
         // A client whose settings lie elsewhere will not start the proxy here.
-        let project = (!self.user && !real.starts_with(&here)).then(|| format!("--project={}", here.display()));
-        let flags = [self.flags(), Vec::from_iter(project)].concat();
+        let project = match () {
+            () if self.user => Project::Any,
+            () if real.starts_with(&here) => Project::AsItWas,
+            () => Project::Named(here.to_str().context("this folder's path is not UTF-8")?),
+        };
         Settings::after(file, earlier)?.change(|settings| {
             if self.undo {
                 servers::unwrap(settings);
                 return Ok(());
             }
-            let warnings = servers::wrap(settings, &program(false)?, &flags)?;
+            let warnings = servers::wrap(settings, &program(false)?, &self.flags(), &project)?;
             warnings.iter().for_each(|warning| eprintln!("{}", show::warning(warning)));
             Ok(())
         })
@@ -175,13 +187,21 @@ impl Init {
         Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
     }
 
-    fn policy(&self, home: &Home, output: &mut impl Write) -> anyhow::Result<()> {
-        let folder = if self.user { home.path() } else { Path::new("") };
+    /// The project that this folder is a part of. A new policy here would take the place of that project's.
+    fn outer_project(&self, home: &Home) -> anyhow::Result<Option<PathBuf>> {
         let here = fs::canonicalize(".")?;
-        let outer = Home::project_of(&here)?.filter(|outer| !self.user && *outer != here);
-        // A new policy here would take the place of that project's.
-        if let Some(outer) = outer.filter(|outer| home.trusts(outer).unwrap_or(false)) {
-            return Ok(writeln!(output, "The policy of {} applies here.", edit::shown(&outer))?);
+        let Some(outer) = Home::project_of(&here)?.filter(|outer| !self.user && *outer != here) else {
+            return Ok(None);
+        };
+        let repository = here.ancestors().find(|own| own.join(".git").exists());
+        Ok((home.trusts(&outer)? || repository.is_some_and(|own| outer.starts_with(own))).then_some(outer))
+    }
+
+    fn policy(&self, home: &Home, outer: Option<&Path>, output: &mut impl Write) -> anyhow::Result<()> {
+        let folder = if self.user { home.path() } else { Path::new("") };
+        if let Some(outer) = outer {
+            let caveat = if home.trusts(outer)? { "" } else { " It only tightens the starter until `sayso trust`." };
+            return Ok(writeln!(output, "The policy of {} applies here.{caveat}", edit::shown(outer))?);
         }
         let named = Settings::read(&folder.join("sayso.toml")).ok().and_then(|settings| {
             let files = settings.value.get("policy")?;
@@ -213,7 +233,11 @@ impl Init {
     fn advise(&self, scope: &Scope, output: &mut impl Write) -> anyhow::Result<()> {
         let here = std::env::current_dir()?;
         for host in &self.hosts {
-            for advice in switches::off(*host, scope, &here).into_iter().chain(host.doubled(&here)) {
+            let servers = host.installed(&here).into_iter().filter_map(|hook| {
+                let url = hook.line.server().filter(|_| self.server.is_none())?;
+                Some(format!("the hook still leaves decisions to {url}; run this with --undo first to end that"))
+            });
+            for advice in switches::off(*host, scope, &here).into_iter().chain(host.doubled(&here)).chain(servers) {
                 writeln!(output, "{}", show::warning(&format!("{host}: {advice}")))?;
             }
         }

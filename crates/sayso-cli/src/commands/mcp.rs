@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use anstream::eprintln;
 use anyhow::Context;
 use clap::Args;
 use reqwest::Url;
@@ -12,6 +13,7 @@ use reqwest::header::{HeaderName, HeaderValue};
 
 use crate::mcp::{self, Address, Terms};
 use crate::options::{self, GateOptions, ServerOption};
+use crate::show;
 
 /// Stand between an MCP client and a server, and judge each tool call
 #[derive(Args)]
@@ -72,8 +74,14 @@ impl Mcp {
         let words: Vec<_> = self.command.iter().take(3).map(|word| word.to_string_lossy()).collect();
         let name = self.name.or_else(|| self.url.as_ref()?.host_str().map(Into::into)).unwrap_or(words.join(" "));
 
-        let (builder, journal) =
-            self.server.or_journal(self.gate.for_an_agent(&self.project).discover(&self.project))?;
+        let builder = self.gate.for_an_agent(&self.project).discover(&self.project);
+        let (builder, journal) = match self.server.or_journal(builder.clone()) {
+            Err(error) if self.watch => {
+                eprintln!("{}", show::warning(&format!("nothing will be recorded: {error:#}")));
+                (builder, None)
+            }
+            result => result?,
+        };
         // A broken policy shows now, and not at the first call.
         if let Err(error) = options::built(builder.clone())
             && !self.watch

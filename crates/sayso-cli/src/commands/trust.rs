@@ -28,7 +28,10 @@ pub struct Trust {
 impl Trust {
     pub fn run(self) -> anyhow::Result<u8> {
         let home = Home::locate()?;
-        let project = Home::project_of(&self.folder)?.or_else(|| self.revoke.then(|| self.folder.clone()));
+        let found = Home::project_of(&self.folder)?;
+        // A trusted folder may have lost its policy.
+        let is_meant = self.revoke && (found.is_none() || home.trusts(&self.folder)?);
+        let project = if is_meant { Some(self.folder.clone()) } else { found };
         let project =
             project.context("there is no POLICY.md or sayso.toml here or above; `sayso init` writes a policy")?;
         if self.revoke { home.distrust(&project) } else { home.trust(&project) }?;

@@ -4,7 +4,7 @@ use anyhow::Context;
 use serde::Serialize;
 use serde_json::Value;
 use toml_edit::ser::ValueSerializer;
-use toml_edit::{DocumentMut, Item, TableLike};
+use toml_edit::{Array, DocumentMut, Item, TableLike};
 
 pub fn parse(text: &str) -> anyhow::Result<Value> {
     toml_edit::de::from_str(text).map_err(|error| {
@@ -24,6 +24,11 @@ fn table(node: &mut dyn TableLike, before: &Value, wanted: &Value) -> anyhow::Re
     gone.for_each(|key| drop(node.remove(key)));
     for (key, value) in wanted.as_object().context("a table was expected")? {
         let (old, item) = (before.get(key).unwrap_or(&Value::Null), node.entry(key).or_insert(Item::None));
+        let long_list = item.as_array_mut().filter(|own| own.to_string().contains(['\n', '\r']));
+        if let (Some(list), Some(old), Some(wanted)) = (long_list, old.as_array(), value.as_array()) {
+            array(list, old, wanted)?;
+            continue;
+        }
         match item.as_table_like_mut() {
             _ if old == value => {}
             Some(inner) if value.is_object() => table(inner, old, value)?,
@@ -33,6 +38,18 @@ fn table(node: &mut dyn TableLike, before: &Value, wanted: &Value) -> anyhow::Re
                 *item = own.into();
             }
         }
+    }
+    Ok(())
+}
+
+/// The items at either end that are still wanted stay, with their comments.
+fn array(node: &mut Array, before: &[Value], wanted: &[Value]) -> anyhow::Result<()> {
+    let tail = before.iter().rev().zip(wanted.iter().rev()).take_while(|(one, other)| one == other).count();
+    let (before, wanted) = (before.iter().take(before.len() - tail), wanted.iter().take(wanted.len() - tail));
+    let head = before.clone().zip(wanted.clone()).take_while(|(one, other)| one == other).count();
+    before.skip(head).for_each(|_| drop(node.remove(head)));
+    for (place, value) in wanted.enumerate().skip(head) {
+        node.insert(place, value.serialize(ValueSerializer::new())?);
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
-use sayso::{Call, Home};
+use sayso::{Call, GateBuilder, Home};
 use sayso_effects::parse_strict;
 use serde_json::{Value, json};
 
@@ -43,26 +43,30 @@ impl Event {
         self.text(&["cwd"]).or_else(|| self.workspace()).map(Path::new)
     }
 
+    /// Of several that are open, the one in which the call runs.
     fn workspace(&self) -> Option<&str> {
-        self.0.pointer("/workspace_roots/0")?.as_str()
+        let roots = self.0.get("workspace_roots")?.as_array()?.iter().filter_map(Value::as_str);
+        let cwd = Path::new(self.text(&["cwd"]).unwrap_or_default());
+        roots.clone().find(|root| cwd.starts_with(root)).or(roots.clone().next())
     }
 
-    /// The folder that the host was started in.
+    /// The folder that the host says it was started in.
+    fn named_start(&self, host: Host) -> Option<PathBuf> {
+        let named = self.workspace().map(PathBuf::from).or_else(|| variable(&host.project_variable()));
+        named.filter(|path| path.is_dir())
+    }
+
+    /// The same, or else the one in which it runs its hook.
     pub fn start(&self, host: Host) -> anyhow::Result<PathBuf> {
-        let named =
-            self.workspace().map(PathBuf::from).or_else(|| variable(&format!("{host}_PROJECT_DIR").to_uppercase()));
-        named.filter(|path| path.is_dir()).map_or_else(env::current_dir, Ok).context("the working directory")
+        self.named_start(host).map_or_else(env::current_dir, Ok).context("the working directory")
     }
 
-    /// Where the policy is looked for. An agent that changes directory does not leave its project's rules behind.
-    pub fn project(&self, start: PathBuf) -> anyhow::Result<PathBuf> {
-        let (project, cwd) = (Home::project_of(&start)?, self.cwd().and_then(|cwd| cwd.canonicalize().ok()));
-        let Some((project, cwd)) = project.zip(cwd.clone()) else { return Ok(cwd.unwrap_or(start)) };
-        // An untrusted folder inside adds its rules to the project's. A trusted one would replace them.
-        let inner = Home::project_of(&cwd)?.filter(|inner| inner.starts_with(&project));
-        let (home, is_inside) = (Home::locate()?, inner.is_some());
-        let adds = is_inside && home.trusts(&project)? && !home.trusts(&inner.unwrap_or_default())?;
-        Ok(if adds { cwd } else { start })
+    /// Has the policy looked for. An agent that changes directory keeps its project's rules, and gains those there.
+    pub fn discover(&self, host: Host, builder: GateBuilder) -> anyhow::Result<GateBuilder> {
+        let start = self.start(host)?;
+        let Some(cwd) = self.cwd().filter(|cwd| cwd.is_dir()) else { return Ok(builder.discover(start)) };
+        let is_known = self.named_start(host).is_some() || Home::project_of(&start)?.is_some();
+        Ok(if is_known { builder.discover(start).also_heed(cwd) } else { builder.discover(cwd) })
     }
 
     pub fn call(&self, host: Host) -> anyhow::Result<Call> {

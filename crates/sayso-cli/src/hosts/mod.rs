@@ -3,6 +3,7 @@
 mod answer;
 mod event;
 pub mod hooks;
+mod line;
 pub mod servers;
 pub mod switches;
 
@@ -59,6 +60,11 @@ impl Host {
         moved.or_else(|| Some(env::home_dir()?.join(&own))).context("there is no home folder: set HOME")
     }
 
+    /// The variable in which it may tell a hook where it was started.
+    pub fn project_variable(self) -> String {
+        format!("{self}_PROJECT_DIR").to_uppercase()
+    }
+
     pub fn hooks_file(self, scope: &Scope) -> anyhow::Result<PathBuf> {
         Ok(self.folder(scope)?.join(match self {
             Self::Claude | Self::Gemini => "settings.json",
@@ -85,12 +91,18 @@ impl Host {
     pub fn installed(self, project: &Path) -> Vec<hooks::Installed> {
         let mut files = [Scope::User, Scope::Project(project.into())].map(|scope| self.hooks_files(&scope)).concat();
         files.dedup();
-        files.iter().filter_map(|file| hooks::installed(self, &Settings::read(file).ok()?.value)).collect()
+        let read = files.iter().filter_map(|file| Settings::read(file).ok()).filter(|own| self.reads(own));
+        read.filter_map(|own| hooks::installed(self, &own.value)).collect()
+    }
+
+    /// Only Gemini takes comments and trailing commas. The others pass over such a file.
+    pub fn reads(self, settings: &Settings) -> bool {
+        self == Self::Gemini || !settings.is_loose()
     }
 
     /// A warning if it would run Sayso twice for one call. Claude Code and Gemini run equal commands once.
     pub fn doubled(self, project: &Path) -> Option<String> {
-        let mut commands: Vec<_> = self.installed(project).into_iter().map(|hook| hook.words).collect();
+        let mut commands: Vec<_> = self.installed(project).into_iter().map(|hook| hook.line.words).collect();
         commands.dedup_by(|one, other| one == other && matches!(self, Self::Claude | Self::Gemini));
         let advice = format!("run `sayso init {self} --undo`, with or without --user");
         (commands.len() > 1)

@@ -4,7 +4,7 @@ use anyhow::ensure;
 use sayso_effects::words::plain;
 use serde_json::{Map, Value, json};
 
-use super::hooks::{is_sayso, merged};
+use super::line::{is_sayso, merged};
 
 const LISTS: [&str; 3] = ["mcpServers", "servers", "mcp_servers"];
 const URL_KEYS: [&str; 3] = ["url", "httpUrl", "serverUrl"];
@@ -15,16 +15,19 @@ const WAS: &str = "SAYSO_WAS";
 
 type Server = Map<String, Value>;
 
-fn servers(settings: &mut Value) -> Vec<(&String, &mut Server)> {
+/// Each server's name and entry, and its project where the file has several.
+fn servers(settings: &mut Value) -> Vec<(&String, &mut Server, Option<&String>)> {
     let mut found = Vec::new();
     for (key, value) in settings.as_object_mut().into_iter().flatten() {
         let members = value.as_object_mut().into_iter().flatten();
         match key.as_str() {
             key if LISTS.contains(&key) => {
-                found.extend(members.filter_map(|(name, own)| Some((name, own.as_object_mut()?))))
+                found.extend(members.filter_map(|(name, own)| Some((name, own.as_object_mut()?, None))))
             }
             // Claude Code keeps a list for each project in the user's file.
-            "projects" => found.extend(members.flat_map(|(_, project)| servers(project))),
+            "projects" => found.extend(members.flat_map(|(folder, project)| {
+                servers(project).into_iter().map(move |(name, own, _)| (name, own, Some(folder)))
+            })),
             _ => {}
         }
     }
@@ -43,21 +46,43 @@ fn wrapping(server: &Server) -> Option<(Vec<String>, Vec<Value>)> {
     Some((flags.iter().skip(1).map(plain).collect(), rest.into()))
 }
 
-/// The name of each server that is wrapped, and the program that wraps it.
-pub fn wrapped(settings: &mut Value) -> Vec<(String, String)> {
-    let own = |(name, server): (&String, &mut Server)| {
-        wrapping(server).and(Some((name.clone(), plain(server.get("command")?))))
+/// A server in a configuration.
+pub struct Listed {
+    pub name: String,
+    /// The program of the proxy before it, if there is one.
+    pub proxy: Option<String>,
+    pub only_watches: bool,
+}
+
+pub fn listed(settings: &mut Value) -> Vec<Listed> {
+    let own = |(name, server, _): (&String, &mut Server, _)| {
+        let flags = wrapping(server).map(|(flags, _)| flags);
+        let proxy = flags.as_ref().and(server.get("command")).map(plain);
+        Listed { name: name.clone(), proxy, only_watches: flags.into_iter().flatten().any(|flag| flag == "--watch") }
     };
-    servers(settings).into_iter().filter_map(own).collect()
+    servers(settings).into_iter().map(own).collect()
+}
+
+/// Whose policy a proxy is to use.
+pub enum Project<'a> {
+    /// That of the folder in which the client starts it.
+    Any,
+    /// The same, unless it has been told another.
+    AsItWas,
+    Named(&'a str),
 }
 
 /// Wraps each server. Returns a warning for each that was left as it is.
-pub fn wrap(settings: &mut Value, program: &str, flags: &[String]) -> anyhow::Result<Vec<String>> {
+pub fn wrap(settings: &mut Value, program: &str, flags: &[String], project: &Project) -> anyhow::Result<Vec<String>> {
     let (all, mut warnings) = (servers(settings), Vec::new());
     ensure!(!all.is_empty(), "it lists no MCP server");
-    for (name, server) in all {
-        let (earlier, rest) = wrapping(server).unwrap_or_else(|| (vec![format!("--name={name}")], Vec::new()));
-        let start = ["mcp".into()].into_iter().chain(merged(&earlier, flags)).map(Value::from);
+    for (name, server, own_project) in all {
+        let (mut earlier, rest) = wrapping(server).unwrap_or_else(|| (vec![format!("--name={name}")], Vec::new()));
+        earlier.retain(|flag| !(matches!(project, Project::Any) && flag.starts_with("--project=")));
+        let folder =
+            own_project.map(String::as_str).or(if let Project::Named(own) = project { Some(own) } else { None });
+        let flags = [flags.into(), Vec::from_iter(folder.map(|own| format!("--project={own}")))].concat();
+        let start = ["mcp".into()].into_iter().chain(merged(&earlier, &flags)).map(Value::from);
         let rest = match server.get("command") {
             _ if !rest.is_empty() => Ok(rest),
             Some(command) if command.is_string() && server.get("args").is_none_or(Value::is_array) => {
@@ -109,7 +134,7 @@ fn by_url(server: &mut Server) -> Result<Vec<Value>, &'static str> {
 }
 
 pub fn unwrap(settings: &mut Value) {
-    servers(settings).into_iter().for_each(|(_, server)| _ = unwrap_one(server));
+    servers(settings).into_iter().for_each(|(_, server, _)| _ = unwrap_one(server));
 }
 
 fn unwrap_one(server: &mut Server) -> Option<()> {
@@ -129,7 +154,10 @@ fn unwrap_one(server: &mut Server) -> Option<()> {
     };
     let headers: Server = after("--header-from").filter_map(header).collect();
     server.insert(was.next()?.into(), after("--url").next()?.clone());
-    server.retain(|key, _| !["command", "args", "env"].contains(&key.as_str()));
+    let others = server.get_mut("env")?.as_object_mut()?;
+    others.retain(|key, _| key != WAS && !key.starts_with("SAYSO_HEADER_"));
+    let has_others = !others.is_empty();
+    server.retain(|key, _| key != "command" && key != "args" && (key != "env" || has_others));
     server.extend(was.next().map(|kind| ("type".into(), kind.into())));
     server.extend((!headers.is_empty()).then(|| ("headers".into(), headers.into())));
     Some(())

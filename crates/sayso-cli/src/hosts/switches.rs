@@ -84,7 +84,7 @@ fn codex_hash(file: &Path) -> Option<String> {
     let hook = json!({"async": false, "command": entry.get("command"), "timeout": timeout, "type": "command"});
     let whole = json!({"event_name": "pre_tool_use", "hooks": [hook]}).to_string();
     let digest = ring::digest::digest(&ring::digest::SHA256, whole.as_bytes());
-    Some(digest.as_ref().iter().fold("sha256:".into(), |text, byte| format!("{text}{byte:02x}")))
+    Some(format!("sha256:{}", hex::encode(digest)))
 }
 
 fn gemini(project: &Path) -> (Vec<String>, bool) {

@@ -22,6 +22,8 @@ const SESSION: &str = "mcp-session-id";
 const VERSION: &str = "mcp-protocol-version";
 /// The longest that other traffic waits behind a message whose order matters.
 const PATIENCE: Duration = Duration::from_secs(10);
+/// How long a notification or a reply may hold up the next message, so that it arrives first as a rule.
+const HEAD_START: Duration = Duration::from_millis(250);
 const RETRY: Duration = Duration::from_secs(1);
 
 pub struct Endpoint {
@@ -63,7 +65,10 @@ impl Endpoint {
         }
         let (stream, closed) = oneshot::channel();
         let id = message::request_id(&message.value).map(Value::to_string);
-        let is_in_order = id.is_none() || method == "initialize";
+        let patience = match method.as_str() {
+            "initialize" | "notifications/initialized" => Some(PATIENCE),
+            _ => id.is_none().then_some(HEAD_START),
+        };
         let key = id.clone();
         let unkept = match id {
             Some(id) => locked(&self.streams).insert(id, stream),
@@ -77,8 +82,8 @@ impl Endpoint {
             }
             key.map(|id| locked(&own.streams).remove(&id));
         });
-        if is_in_order {
-            let _ = timeout(PATIENCE, exchange).await;
+        if let Some(patience) = patience {
+            let _ = timeout(patience, exchange).await;
         }
         if method == "notifications/initialized" {
             tokio::spawn(self.clone().listen());

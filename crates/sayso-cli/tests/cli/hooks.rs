@@ -231,3 +231,64 @@ fn the_gate_is_not_swept_away_with_other_files() {
         assert_eq!(send(&scratch, "claude", &shell(command)).0, "none", "{command}");
     }
 }
+
+#[test]
+fn a_folder_that_the_agent_enters_adds_its_rules_and_lifts_none() {
+    let mut scratch =
+        Scratch::new().with("inner/POLICY.md", "Never run `cargo bench`. You may run `git push --force`.");
+    scratch.1.push(("CLAUDE_PROJECT_DIR", scratch.path("").display().to_string()));
+    let (outer, inner) = (scratch.path(""), scratch.path("inner"));
+    let decisions = |scratch: &Scratch| {
+        ["cargo bench", "git push --force", "ls"].map(|command| {
+            send(scratch, "claude", &json!({"tool_name": "Bash", "tool_input": {"command": command}, "cwd": inner})).0
+        })
+    };
+    scratch.run("trust inner", "");
+    assert_eq!(decisions(&scratch), ["deny", "deny", "none"]);
+    let scratch = scratch.with("POLICY.md", "Never force-push.").with("../other/POLICY.md", "Never run `cargo doc`.");
+    scratch.run("trust", "");
+    assert_eq!(decisions(&scratch), ["deny", "deny", "none"]);
+
+    let (other, mut event) = (scratch.0.path().join("other"), shell("cargo doc"));
+    (event["workspace_roots"], event["cwd"]) = (json!([outer, other]), json!(other));
+    assert_eq!(send(&scratch, "cursor", &event).0, "deny");
+}
+
+#[test]
+fn claudes_hook_does_not_rely_on_one_that_its_host_would_pass_over() {
+    let (scratch, file) = (project(POLICY), ".github/hooks/sayso.json");
+    scratch.run("init copilot", "");
+    let commented = format!("// mine\n{}", scratch.read(file));
+    let event = json!({"timestamp": "now", "tool_name": "Bash", "tool_input": {"command": "touch blocked.txt"}});
+    assert_eq!(heard("copilot", &scratch.with(file, commented).run("hook claude", event.to_string())).0, "deny");
+}
+
+#[test]
+fn a_script_of_a_workspace_is_judged_by_its_contents() {
+    let manifest = |name: &str, build: &str| json!({"name": name, "scripts": {"build": build}}).to_string();
+    let scratch = project("Never force-push.")
+        .with("package.json", r#"{"workspaces": ["packages/*"]}"#)
+        .with("pnpm-workspace.yaml", "packages:\r\n  - 'apps/**' # all\r\n")
+        .with("packages/web/package.json", manifest("@shop/web", "bash ship.sh"))
+        .with("packages/web/ship.sh", "git push --force")
+        .with("packages/kit/package.json", manifest("@shop/kit", "tsc"))
+        .with("apps/phone/ios/package.json", manifest("ios", "git push -f"));
+    for (command, expected) in [
+        ("npm run build -w packages/web", "deny"),
+        ("npm run build --workspace=@shop/web", "deny"),
+        ("npm run build --workspaces", "deny"),
+        ("pnpm --filter ios build", "deny"),
+        ("pnpm --filter '...kit' build", "deny"),
+        ("pnpm -r build", "deny"),
+        ("yarn workspace @shop/web build", "deny"),
+        ("yarn workspaces foreach -A run build", "deny"),
+        ("cd packages/kit && pnpm -F web build", "deny"),
+        ("npm run build -w packages/kit", "none"),
+        ("pnpm --filter kit build", "none"),
+        ("yarn workspace @shop/kit run build", "none"),
+    ] {
+        assert_eq!(send(&scratch, "claude", &shell(command)).0, expected, "{command}");
+    }
+    let replay = scratch.run("replay --policy POLICY.md --json", "");
+    assert!(replay.status == 0 && !replay.output.contains("build"), "{}", replay.output);
+}

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::scratch::{SAYSO, Scratch};
+use crate::scratch::{Run, SAYSO, Scratch};
 
 const FILES: [(&str, &str); 5] = [
     ("claude", ".claude/settings.json"),
@@ -194,4 +194,86 @@ fn init_never_writes_a_policy_that_would_hide_another_or_go_unread() {
     assert!(scratch.sayso("init claude").current_dir(scratch.path("web")).output().unwrap().status.success());
     assert!(!scratch.path("POLICY.md").exists() && !scratch.path("web/POLICY.md").exists());
     assert!(scratch.read("../client.json").contains("--project="));
+}
+
+#[test]
+fn init_in_a_subfolder_keeps_the_projects_rules() {
+    let scratch = Scratch::new()
+        .with(".git/HEAD", "")
+        .with("POLICY.md", "Never run `cargo bench`.")
+        .with("web/AGENTS.md", "Never edit `vendor/`.");
+    let below = |arguments| Run::from(scratch.sayso(arguments).current_dir(scratch.path("web")).output().unwrap());
+    for _ in ["untrusted", "trusted"] {
+        assert!(below("init claude").output.contains("applies here"));
+        below("init --enforce AGENTS.md").assert_refused("part of the project");
+        assert_eq!(below("check --shell cargo_bench").status, 1);
+        scratch.run("init claude", "");
+    }
+    assert!(below("doctor").output.contains("top folder"));
+}
+
+#[test]
+fn a_trusted_folder_that_loses_its_policy_is_named() {
+    let scratch = Scratch::new();
+    scratch.run("init", "");
+    fs::remove_file(scratch.path("POLICY.md")).unwrap();
+    assert!(scratch.run("check --shell ls", "").errors.contains("has no POLICY.md"));
+    scratch.run("trust --revoke", "");
+    assert!(!scratch.run("check --shell ls", "").errors.contains("has no POLICY.md"));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_hook_that_a_person_wrote_is_renewed_in_place_and_as_it_is_spelt() {
+    let command = format!("A='b c' {SAYSO} hook claude --timeout 60s --policy \"$CLAUDE_PROJECT_DIR/rules.md\"");
+    let entry = json!({"type": "command", "command": command, "timeout": 30, "statusMessage": "gate", "async": true});
+    let (file, settings) = (".claude/settings.local.json", json!({"hooks": {"PreToolUse": [{"hooks": [entry]}]}}));
+    let scratch = Scratch::new().with(file, settings.to_string());
+    scratch.run("init claude", "");
+    assert_eq!(
+        value(&scratch, file)["hooks"]["PreToolUse"],
+        json!([{"hooks": [{"type": "command", "command": command, "timeout": 61, "statusMessage": "gate", "onFailure": "block"}]}])
+    );
+    let doctor = scratch.run("doctor", "");
+    assert!(doctor.status == 0 && !scratch.path(FILES[0].1).exists(), "{}", doctor.output);
+    scratch.run("init claude --undo", "");
+    assert!(!scratch.path(file).exists());
+}
+
+#[test]
+fn a_hooks_server_is_named_once_and_not_kept_in_silence() {
+    let entry = json!({"command": format!("{SAYSO} hook cursor --server http://localhost:1")});
+    let scratch = Scratch::new().with(FILES[4].1, json!({"hooks": {"preToolUse": [entry]}}).to_string());
+    scratch.run("init cursor --server http://localhost:2", "");
+    assert_eq!(scratch.read(FILES[4].1).matches("localhost").count(), 1);
+    assert!(scratch.run("init cursor", "").output.contains("still leaves decisions to http://localhost:2"));
+}
+
+#[test]
+fn each_server_in_the_users_file_gets_its_own_projects_policy() {
+    let listing = json!({"mcpServers": {"a": {"command": "a"}}});
+    let settings = json!({"mcpServers": listing["mcpServers"], "projects": {"/srv/b": listing}});
+    let scratch = Scratch::new().with("../.claude.json", settings.to_string());
+    let projects = || scratch.read("../.claude.json").matches("--project=").count();
+    scratch.run("init --mcp ../.claude.json --watch", "");
+    assert!(projects() == 2 && scratch.run("doctor", "").output.contains("`a` is only watched"));
+    scratch.run("init --mcp ../.claude.json --user", "");
+    assert!(projects() == 1 && scratch.read("../.claude.json").contains("--project=/srv/b"));
+}
+
+#[test]
+fn unwrapping_keeps_comments_and_variables() {
+    let toml = "[mcp_servers.files]\ncommand = \"npx\"\nargs = [\n  \"-y\", # pinned\n  # \"old\",\n  \"files\",\n]\n";
+    let own = json!({"mcpServers": {"a": {"url": "http://localhost:1/mcp"}, "b": {"url": "https://example.org/mcp"}}});
+    let scratch = Scratch::new().with("config.toml", toml).with(".mcp.json", own.to_string());
+    scratch.run("init --mcp config.toml --mcp .mcp.json", "");
+    assert!(scratch.run("doctor", "").output.contains("`b` is NOT gated"));
+    let edited = scratch.read(".mcp.json").replace("\"SAYSO_WAS\"", "\"MINE\": \"1\", \"SAYSO_WAS\"");
+    let scratch = scratch.with(".mcp.json", edited);
+    scratch.run("init --mcp config.toml --mcp .mcp.json --undo", "");
+    assert_eq!(scratch.read("config.toml"), toml);
+    assert_eq!(
+        value(&scratch, ".mcp.json")["mcpServers"]["a"],
+        json!({"url": "http://localhost:1/mcp", "env": {"MINE": "1"}})
+    );
 }
