@@ -73,6 +73,7 @@ impl GateBuilder {
     }
 
     /// Lets the project around another folder tighten the gate too, as where an agent has changed directory.
+    #[doc(hidden)]
     pub fn also_heed(mut self, folder: impl Into<PathBuf>) -> Self {
         self.entered = Some(folder.into());
         self
