@@ -55,6 +55,7 @@ pub(crate) fn with_workers<T: Send>(work: impl FnOnce() -> Result<T, Error> + Se
     let _turn = rayon::current_thread_index().is_none().then(|| workers.turn());
     match &workers.own_pool {
         Some(pool) => pool.install(work),
-        None => work(),
+        // On the callers' own threads, it would compete with the pool for the cores.
+        None => rayon::scope(|_| work()),
     }
 }

@@ -1,4 +1,4 @@
-//! Lets threads share a commit. The chain takes one writer at a time, and a commit waits for the disk.
+//! Lets threads share a commit or a query. The chain takes one writer at a time, and a commit waits for the disk.
 //!
 //! One thread does the jobs of all that wait, and then hands on to the first that came meanwhile.
 

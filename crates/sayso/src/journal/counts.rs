@@ -14,25 +14,43 @@ use crate::policies::Charge;
 pub(super) struct Counts(BTreeMap<String, (i64, bool)>);
 
 impl Counts {
-    /// Reads the totals of `keys`, once what has left its window is taken off.
-    pub fn read(sql: &mut Sql, keys: &[&String], now: i64) -> Result<Self, Fault> {
+    /// Reads the totals that `charges` go to. One may still hold what has left its window, but only if they all fit anyway.
+    pub fn read(sql: &mut Sql, charges: &[&Charge], now: i64) -> Result<Self, Fault> {
+        let (stored, wanted) =
+            (Self::stored(sql, charges)?, charges.iter().fold(0, |sum: i64, own| sum.saturating_add(own.amount)));
+        if charges.iter().all(|own| stored.total(own).saturating_add(wanted) <= own.most) {
+            return Ok(stored);
+        }
+        Self::expire(sql, now).and_then(|()| Self::stored(sql, charges))
+    }
+
+    /// Takes off what has left its window.
+    pub fn expire(sql: &mut Sql, now: i64) -> Result<(), Fault> {
         const EXPIRY: [&str; 3] = [
             "UPDATE totals SET amount = amount - (SELECT sum(amount) FROM charges WHERE key = totals.key AND expires <= ?1)
              WHERE key IN (SELECT key FROM charges WHERE expires <= ?1)",
             "DELETE FROM totals WHERE amount = 0 AND key IN (SELECT key FROM charges WHERE expires <= ?1)",
             "DELETE FROM charges WHERE expires <= ?1",
         ];
-        if keys.is_empty() {
+        EXPIRY.iter().try_for_each(|step| sql.execute(step, values![now]))
+    }
+
+    fn stored(sql: &mut Sql, charges: &[&Charge]) -> Result<Self, Fault> {
+        if charges.is_empty() {
             return Ok(Self(BTreeMap::new()));
         }
-        EXPIRY.iter().try_for_each(|step| sql.execute(step, values![now]))?;
+        let keys: Vec<&String> = charges.iter().map(|own| &own.key).collect();
         let query = format!("SELECT key, amount FROM totals WHERE key {}", sql.among());
         let totals: Vec<(String, i64)> = sql.all(&query, values![json!(keys).to_string()])?;
         Ok(Self(totals.into_iter().map(|(key, amount)| (key, (amount, false))).collect()))
     }
 
     pub fn fits(&self, charge: &Charge) -> bool {
-        charge.fits(self.0.get(&charge.key).map_or(0, |(amount, _)| *amount))
+        charge.fits(self.total(charge))
+    }
+
+    fn total(&self, charge: &Charge) -> i64 {
+        self.0.get(&charge.key).map_or(0, |(amount, _)| *amount)
     }
 
     pub fn spend(&mut self, sql: &mut Sql, charges: &[Charge], now: SystemTime) -> Result<(), Fault> {

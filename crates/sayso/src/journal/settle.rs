@@ -1,6 +1,8 @@
 //! The one transaction that ends a decision: it rechecks limits, spends an approval, and appends the record.
 
 use std::collections::HashMap;
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant, SystemTime};
 
 use serde::Serialize;
@@ -18,6 +20,8 @@ use crate::policies::{Charge, Event};
 use crate::{Error, Outcome, Verdict};
 
 const RETRIES_LAST: Duration = Duration::from_secs(3600);
+/// How often expired rows are deleted. Each time, PostgreSQL walks past all that its vacuum has yet to clear.
+const TIDYING_MILLIS: u64 = 1000;
 
 /// What a verdict is wanted for.
 #[derive(Debug, Clone, Copy)]
@@ -132,7 +136,7 @@ impl Journal {
         let ends = match cases.iter().all(|case| case.since.elapsed() > LONGEST_WAIT) {
             // When the database is stuck, those in line must not each wait for it in turn.
             true => Err(Fault::Store("it has been busy for 5 seconds".into())),
-            false => self.try_write(|sql| settle_all(sql, cases)),
+            false => self.try_write(|sql| settle_all(sql, cases, self.last_tidied())),
         };
         ends.map_or_else(
             |fault| (0..count).map(|_| Err(fault.clone())).collect(),
@@ -150,13 +154,17 @@ impl Journal {
     }
 }
 
-fn settle_all(sql: &mut Sql, cases: Vec<Case>) -> Result<Vec<End>, Fault> {
+fn settle_all(sql: &mut Sql, cases: Vec<Case>, last_tidied: &AtomicI64) -> Result<Vec<End>, Fault> {
     let now = cases.iter().map(|case| millis(case.terms.now)).min().unwrap_or_default();
-    for table in ["requests", "grants", "outcomes", "replies"] {
-        sql.execute(&format!("DELETE FROM {table} WHERE expires <= ?1"), values![now])?;
+    if last_tidied.load(Relaxed).abs_diff(now) >= TIDYING_MILLIS {
+        last_tidied.store(now, Relaxed);
+        for table in ["requests", "grants", "outcomes", "replies"] {
+            sql.execute(&format!("DELETE FROM {table} WHERE expires <= ?1"), values![now])?;
+        }
+        Counts::expire(sql, now)?;
     }
-    let keys: Vec<&String> = cases.iter().flat_map(|case| &case.terms.charges).map(|own| &own.key).collect();
-    let mut counts = Counts::read(sql, &keys, now)?;
+    let charges: Vec<&Charge> = cases.iter().flat_map(|case| &case.terms.charges).collect();
+    let mut counts = Counts::read(sql, &charges, now)?;
     let keys: Vec<&String> = cases.iter().flat_map(|case| &case.terms.retry).map(|own| &own.key).collect();
     let query = format!("SELECT key, request, id, is_queued FROM replies WHERE key {}", sql.among());
     let rows = if keys.is_empty() { Vec::new() } else { sql.all(&query, values![json!(keys).to_string()])? };

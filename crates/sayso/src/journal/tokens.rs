@@ -1,5 +1,7 @@
 //! The tokens by which a server knows its agents and approvers.
 
+use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use sayso_effects::words::excerpt;
@@ -11,7 +13,11 @@ use super::store::{Fault, random, values};
 use super::{Journal, digest, millis, time};
 use crate::Error;
 
-const COLUMNS: &str = "SELECT id, name, role, policy, created, revoked FROM tokens";
+const COLUMNS: &str = "id, name, role, policy, created, revoked";
+
+type Columns = (String, String, String, Option<String>, i64, Option<i64>);
+/// The tokens that some requests gave, by their digests.
+pub(super) type Found = Result<Arc<HashMap<String, Token>>, Fault>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -41,9 +47,7 @@ impl Role {
     }
 }
 
-fn token(
-    (id, name, role, policy, created, revoked): (String, String, String, Option<String>, i64, Option<i64>),
-) -> Token {
+fn token((id, name, role, policy, created, revoked): Columns) -> Token {
     let role = if role == Role::Approver.word() { Role::Approver } else { Role::Agent };
     Token { id, name, role, policy, created: time(created), revoked: revoked.map(time) }
 }
@@ -75,7 +79,7 @@ impl Journal {
 
     pub fn tokens(&self) -> Result<Vec<Token>, Error> {
         Ok(self
-            .read(|sql| sql.all(&format!("{COLUMNS} ORDER BY created, id"), values![]))?
+            .read(|sql| sql.all(&format!("SELECT {COLUMNS} FROM tokens ORDER BY created, id"), values![]))?
             .into_iter()
             .map(token)
             .collect())
@@ -83,10 +87,26 @@ impl Journal {
 
     /// The token with this secret, unless it is revoked.
     pub fn token(&self, secret: &str) -> Result<Option<Token>, Error> {
-        let query = format!("{COLUMNS} WHERE digest = ?1 AND revoked IS NULL");
-        let find = || self.read(|sql| sql.first(&query, values![digest(secret.as_bytes())]));
-        // A request comes here first, and so finds any connection that has died while idle.
-        Ok(find().or_else(|_| find())?.map(token))
+        let own = digest(secret.as_bytes());
+        // Requests that come together share a query, which begins after the last of them came.
+        let found = self.lookups().run(own.clone(), |digests| {
+            // A request comes here first, and so finds any connection that has died while idle.
+            vec![self.find_tokens(&digests).or_else(|_| self.find_tokens(&digests)); digests.len()]
+        });
+        let found = found.unwrap_or(Err(Fault::Store("Sayso failed".into())));
+        Ok(found.map_err(|fault| self.error(fault))?.get(&own).cloned())
+    }
+
+    fn find_tokens(&self, digests: &[String]) -> Found {
+        self.try_read(|sql| {
+            let query =
+                format!("SELECT digest, {COLUMNS} FROM tokens WHERE digest {} AND revoked IS NULL", sql.among());
+            let rows = sql.all(&query, values![json!(digests).to_string()])?.into_iter();
+            let entry = |(digest, id, name, role, policy, created, revoked)| {
+                (digest, token((id, name, role, policy, created, revoked)))
+            };
+            Ok(Arc::new(rows.map(entry).collect()))
+        })
     }
 
     /// Revokes the tokens with an id or a name, and says how many.

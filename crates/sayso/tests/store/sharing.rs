@@ -1,5 +1,6 @@
 //! What holds when several processes, each with several threads, share a journal.
 
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, SystemTime};
 
@@ -136,4 +137,18 @@ fn a_newer_format_is_not_written_to() {
     let stored = Stored::new();
     stored.tamper(if stored.2.is_some() { "UPDATE sayso SET format = 99" } else { "PRAGMA user_version = 99" });
     assert!(stored.gate(limited(1)).check(&Call::new("a", json!({}))).reason().contains("format 99"));
+}
+
+#[test]
+fn a_limit_frees_at_the_very_end_of_its_window() {
+    let (stored, start, passed) = (Stored::new(), SystemTime::now(), Arc::new(Mutex::new(0)));
+    let clock = passed.clone();
+    let builder = Gate::builder().without_judge().served_as("default");
+    let builder = builder.clock(move || start + Duration::from_millis(*clock.lock().unwrap()));
+    let gate = stored.gate(builder.tool_policy("limit", RateLimit::calls("all", 2, Duration::from_millis(100))));
+    let allowed = [0, 50, 99, 100, 149, 150, 5000, 5000, 5000].map(|millis| {
+        *passed.lock().unwrap() = millis;
+        gate.check(&Call::new("get", json!({}))).is_allowed()
+    });
+    assert_eq!(allowed, [true, true, false, true, false, true, true, true, false]);
 }

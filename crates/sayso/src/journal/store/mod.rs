@@ -9,6 +9,7 @@ mod sqlite;
 use std::ops::{Deref, DerefMut};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicI64;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 use std::{fmt, io};
@@ -21,6 +22,7 @@ pub(crate) use self::sql::{Access, Connection, Fault, FromRow, Row, Value, value
 use self::sqlite::Sqlite;
 use super::batch::Batches;
 use super::settle::{Case, Settled};
+use super::tokens::Found;
 use crate::{Error, Home};
 
 pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(5);
@@ -37,6 +39,8 @@ struct Store {
     /// Keeps the writers of this process from contending in the database.
     writer: Mutex<()>,
     cases: Batches<Case, Settled>,
+    lookups: Batches<String, Found>,
+    last_tidied: AtomicI64,
     #[cfg_attr(not(feature = "postgres"), expect(dead_code, reason = "only a copy to PostgreSQL reads it"))]
     key: Vec<u8>,
     signer: hmac::Key,
@@ -82,7 +86,18 @@ impl Store {
         let (most, process) = if connect.is_some() { (CONNECTIONS, Some(std::process::id())) } else { (1, None) };
         let connect = connect.unwrap_or_else(|| Box::new(|| Err(Fault::Store("it was lost".into()))));
         let (pool, signer) = (Pool::new(Box::new(first), most, connect), hmac::Key::new(hmac::HMAC_SHA256, &key));
-        Self { pool, writer: Mutex::default(), cases: Batches::new(), key, signer, name, folder: None, process }
+        Self {
+            pool,
+            writer: Mutex::default(),
+            cases: Batches::new(),
+            lookups: Batches::new(),
+            last_tidied: AtomicI64::new(0),
+            key,
+            signer,
+            name,
+            folder: None,
+            process,
+        }
     }
 
     fn begin(&self, access: Access) -> Result<Sql, Fault> {
@@ -168,7 +183,11 @@ impl Journal {
     }
 
     pub(super) fn read<T>(&self, work: impl FnOnce(&mut Sql) -> Result<T, Fault>) -> Result<T, Error> {
-        self.0.alone(Access::Read, work).map_err(|fault| self.error(fault))
+        self.try_read(work).map_err(|fault| self.error(fault))
+    }
+
+    pub(super) fn try_read<T>(&self, work: impl FnOnce(&mut Sql) -> Result<T, Fault>) -> Result<T, Fault> {
+        self.0.alone(Access::Read, work)
     }
 
     pub(super) fn read_one_moment<T>(&self, work: impl FnOnce(&mut Sql) -> Result<T, Fault>) -> Result<T, Error> {
@@ -187,6 +206,15 @@ impl Journal {
 
     pub(super) fn cases(&self) -> &Batches<Case, Settled> {
         &self.0.cases
+    }
+
+    pub(super) fn lookups(&self) -> &Batches<String, Found> {
+        &self.0.lookups
+    }
+
+    /// When this process last deleted what had expired.
+    pub(super) fn last_tidied(&self) -> &AtomicI64 {
+        &self.0.last_tidied
     }
 
     pub(super) fn error(&self, fault: Fault) -> Error {
