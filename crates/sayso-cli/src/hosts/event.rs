@@ -43,11 +43,8 @@ impl Event {
         self.text(&["cwd"]).or_else(|| self.workspace()).map(Path::new)
     }
 
-    /// Of several that are open, the one in which the call runs.
     fn workspace(&self) -> Option<&str> {
-        let roots = self.0.get("workspace_roots")?.as_array()?.iter().filter_map(Value::as_str);
-        let cwd = Path::new(self.text(&["cwd"]).unwrap_or_default());
-        roots.clone().find(|root| cwd.starts_with(root)).or(roots.clone().next())
+        self.0.pointer("/workspace_roots/0")?.as_str()
     }
 
     /// The folder that the host says it was started in.

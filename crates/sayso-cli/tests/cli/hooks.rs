@@ -246,12 +246,18 @@ fn a_folder_that_the_agent_enters_adds_its_rules_and_lifts_none() {
     scratch.run("trust inner", "");
     assert_eq!(decisions(&scratch), ["deny", "deny", "none"]);
     let scratch = scratch.with("POLICY.md", "Never force-push.").with("../other/POLICY.md", "Never run `cargo doc`.");
+    let scratch = scratch.with("../loose/POLICY.md", "You may run `git push --force`.");
     scratch.run("trust", "");
+    scratch.run("trust ../loose", "");
     assert_eq!(decisions(&scratch), ["deny", "deny", "none"]);
 
-    let (other, mut event) = (scratch.0.path().join("other"), shell("cargo doc"));
-    (event["workspace_roots"], event["cwd"]) = (json!([outer, other]), json!(other));
-    assert_eq!(send(&scratch, "cursor", &event).0, "deny");
+    for (cwd, command) in
+        [(scratch.0.path().join("other"), "cargo doc"), (scratch.path("../loose"), "git push --force")]
+    {
+        let (cwd, mut event) = (cwd.canonicalize().unwrap(), shell(command));
+        (event["workspace_roots"], event["cwd"]) = (json!([outer, cwd]), json!(cwd));
+        assert_eq!(send(&scratch, "cursor", &event).0, "deny", "{command}");
+    }
 }
 
 #[test]

@@ -49,7 +49,8 @@ impl Journal {
         self.write(|sql| answer(sql, id, reviewer, true).map(drop))
     }
 
-    /// Takes a call off the queue, or takes back its unspent approval and any grant with it. It is blocked for as long as an approval lasts.
+    /// Takes a call off the queue, or takes back its unspent approval and any grant with it. It is blocked for as
+    /// long as an approval lasts.
     pub fn deny(&self, id: &str, reviewer: &Reviewer) -> Result<(), Error> {
         self.write(|sql| answer(sql, id, reviewer, false).map(drop))
     }
